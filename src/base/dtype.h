@@ -1,0 +1,21 @@
+/* Element types: their sizes, and reading, writing and converting elements. */
+#ifndef QM_BASE_DTYPE_H
+#define QM_BASE_DTYPE_H
+
+#include <qmill/qmill.h>
+
+/* Bytes per element; 0 for a number that is no qm_dtype. */
+size_t qm_dtype_size(qm_dtype dtype);
+bool qm_dtype_is_float(qm_dtype dtype);
+
+/* Element `index` of an array of any type. Floats become integers by truncation, NaN as 0 and
+ * saturating at the ends of int64; integers wrap when stored into a narrower type. */
+double qm_load_double(qm_dtype dtype, const void *data, size_t index);
+int64_t qm_load_int(qm_dtype dtype, const void *data, size_t index);
+void qm_store_double(qm_dtype dtype, void *data, size_t index, double value);
+void qm_store_int(qm_dtype dtype, void *data, size_t index, int64_t value);
+
+/* Converts `count` elements by the same rules. The arrays do not overlap. */
+void qm_convert(qm_dtype to_type, void *to, qm_dtype from_type, const void *from, size_t count);
+
+#endif

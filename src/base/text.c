@@ -1,0 +1,44 @@
+#include "base/text.h"
+
+#include "base/memory.h"
+
+enum { LONGEST = 64 };
+
+static int lower(char letter)
+{
+    return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+}
+
+/* Levenshtein distance over the first LONGEST bytes, blind to case. */
+static size_t distance(const char *a, const char *b)
+{
+    const size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
+    size_t row[LONGEST + 1] = {0};
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = j;
+    for (size_t i = 0; i < a_length; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 0; j < b_length; j++) {
+            const size_t replaced = diagonal + (lower(a[i]) != lower(b[j]));
+            const size_t shifted = QM_MIN(row[j], row[j + 1]) + 1;
+            diagonal = row[j + 1];
+            row[j + 1] = QM_MIN(replaced, shifted);
+        }
+    }
+    return row[b_length];
+}
+
+void qm_suggestion_offer(qm_suggestion *suggestion, const char *candidate)
+{
+    const size_t apart = distance(suggestion->typed, candidate);
+    if (!suggestion->best || apart < suggestion->distance) {
+        suggestion->best = candidate;
+        suggestion->distance = apart;
+    }
+}
+
+void qm_suggestion_append(const qm_suggestion *suggestion, qm_error *err)
+{
+    if (suggestion->best && suggestion->distance <= 1 + strlen(suggestion->typed) / 3)
+        qm_error_append(err, "; did you mean '%s'?", suggestion->best);
+}

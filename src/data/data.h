@@ -1,0 +1,40 @@
+/* A source of samples for a model, read in order, one at a time. */
+#ifndef QM_DATA_DATA_H
+#define QM_DATA_DATA_H
+
+#include "base/tensor.h"
+
+/* How the results of a source's samples join into one array. */
+typedef enum {
+    QM_JOIN_NONE,  /* there is one sample, and its result stands as it is */
+    QM_JOIN_STACK, /* along a new first axis */
+    QM_JOIN_BATCH  /* the samples are pieces of one batch: along the first axis */
+} qm_join;
+
+/* What one run of the model takes. */
+typedef struct {
+    const qm_tensor *inputs; /* one per port, fitting it; NULL after the last sample */
+    const char *place;       /* for messages: "photos/cat.jpg" or "calib.npz, sample 3" */
+    size_t rows;             /* how many items it holds: the length of its batch axis, or 1 */
+    size_t padding;          /* how many of those, at the end, only fill up a fixed batch size */
+} qm_sample;
+
+/* Both copy `ports` and their names. */
+qm_status qm_data_open_path(const char *path, const qm_port *ports, size_t port_count,
+                            const qm_data_options *options, qm_data **out, qm_error *err);
+qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count, const qm_port *ports,
+                                size_t port_count, qm_data **out, qm_error *err);
+
+/* At least 1. */
+size_t qm_data_sample_count(const qm_data *data);
+/* The items in all samples, less padding. */
+size_t qm_data_row_count(const qm_data *data);
+qm_join qm_data_join(const qm_data *data);
+/* The ports that the source was opened for. */
+const qm_port *qm_data_ports(const qm_data *data, size_t *count);
+
+/* The sample lasts until the next call. One that holds a NaN is refused, with its place. */
+qm_status qm_data_next(qm_data *data, qm_sample *sample, qm_error *err);
+void qm_data_rewind(qm_data *data);
+
+#endif

@@ -1,0 +1,18 @@
+# Each tests/FOLDER/test_NAME.c is a cmocka program. The other C files of its folder, and those of
+# tests/support, are its helpers.
+pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
+
+file(GLOB helpers CONFIGURE_DEPENDS */*.c)
+list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+add_library(test_helpers STATIC ${helpers})
+target_include_directories(test_helpers PUBLIC . ../src)
+target_compile_definitions(test_helpers PUBLIC _GNU_SOURCE)
+target_link_libraries(test_helpers PUBLIC qmill_static PkgConfig::cmocka)
+
+file(GLOB programs CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.c)
+foreach(source IN LISTS programs)
+  string(REGEX REPLACE "(.*)/test_(.*)\\.c" "test_\\1_\\2" name "${source}")
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE test_helpers)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()
