@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+QM_PRINTF(3, 0)
 static void format_at(qm_error *err, size_t offset, const char *format, va_list arguments)
 {
     (void)vsnprintf(err->message + offset, sizeof err->message - offset, format, arguments);
