@@ -42,3 +42,19 @@ void qm_suggestion_append(const qm_suggestion *suggestion, qm_error *err)
     if (suggestion->best && suggestion->distance <= 1 + strlen(suggestion->typed) / 3)
         qm_error_append(err, "; did you mean '%s'?", suggestion->best);
 }
+
+qm_status qm_choose(const char *word, const char *const *names, size_t count, size_t *index,
+                    qm_error *err)
+{
+    for (*index = 0; *index < count; ++*index)
+        if (qm_same(word, names[*index]))
+            return QM_OK;
+    qm_suggestion suggestion = {.typed = word};
+    qm_error_set(err, "'%s' is not one of", word);
+    for (size_t i = 0; i < count; i++) {
+        qm_error_append(err, "%s %s", i ? "," : "", names[i]);
+        qm_suggestion_offer(&suggestion, names[i]);
+    }
+    qm_suggestion_append(&suggestion, err);
+    return QM_ERR_FORMAT;
+}

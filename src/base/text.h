@@ -21,4 +21,8 @@ void qm_suggestion_offer(qm_suggestion *suggestion, const char *candidate);
 /* Appends "; did you mean 'x'?" if a candidate was near enough. */
 void qm_suggestion_append(const qm_suggestion *suggestion, qm_error *err);
 
+/* Finds `word` among `names`. If it is not there, the message lists them. */
+qm_status qm_choose(const char *word, const char *const *names, size_t count, size_t *index,
+                    qm_error *err);
+
 #endif

@@ -1,0 +1,55 @@
+/* A model in memory: its graphs, and everything that they point to. */
+#ifndef QM_GRAPH_MODULE_H
+#define QM_GRAPH_MODULE_H
+
+#include <stdatomic.h>
+
+#include "base/map.h"
+#include "graph/graph.h"
+
+typedef struct {
+    const char *domain;
+    int64_t version;
+} qm_opset;
+
+typedef struct {
+    const char *key, *value;
+} qm_property;
+
+struct qm_module {
+    const char *path; /* for messages */
+    qm_graph *graph;  /* the main graph, which heads the list of all */
+    qm_graph *last_graph;
+    int64_t ir_version;
+    int64_t opset; /* of the default domain */
+    const qm_opset *other_opsets;
+    size_t other_opset_count;
+    const qm_property *properties;
+    size_t property_count;
+    const void *unknown_fields;
+    size_t file_bytes; /* with external data; 0 unless it was read from a file */
+
+    qm_arena arena;
+    qm_map names; /* every value name in use */
+    size_t renames;
+    QM_VEC(qm_bytes) files; /* mapped; constants borrow from them */
+    qm_module *origin;      /* a clone borrows strings and constants from it */
+    atomic_size_t references;
+    bool out_of_memory; /* see graph/edit.h */
+};
+
+/* With an empty main graph. */
+qm_status qm_module_create(const char *path, qm_module **out, qm_error *err);
+/* A copy to edit. It shares the weights, and keeps `origin` alive for that. */
+qm_status qm_module_clone(qm_module *origin, qm_module **out, qm_error *err);
+void qm_module_release(qm_module *module);
+
+/* Zeroed memory that lives as long as the module. A failure marks the module. */
+void *qm_module_alloc(qm_module *module, size_t count, size_t size);
+/* Fails if an allocation for the module ever has. */
+qm_status qm_module_status(const qm_module *module, qm_error *err);
+
+/* An empty graph, for an attribute of `owner`. */
+qm_graph *qm_module_add_graph(qm_module *module, qm_node *owner);
+
+#endif

@@ -1,0 +1,20 @@
+/* Reading and writing ONNX files. */
+#ifndef QM_ONNX_ONNX_H
+#define QM_ONNX_ONNX_H
+
+#include "graph/module.h"
+
+/* The graphs come back sorted, with every name resolved. Operators are not looked at. */
+qm_status qm_onnx_read(const char *path, qm_module **out, qm_error *err);
+
+/* Reads a file that holds one TensorProto. Release out->data and *name with free(). */
+qm_status qm_onnx_read_tensor(const char *path, qm_tensor *out, char **name, qm_error *err);
+
+/* With `external_data`, and always past 2 GB, large constants go to PATH.data. */
+qm_status qm_onnx_write(const qm_module *module, const char *path, bool external_data,
+                        qm_error *err);
+
+/* The size of the module as one file. */
+size_t qm_onnx_size(const qm_module *module);
+
+#endif

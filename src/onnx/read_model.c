@@ -1,0 +1,95 @@
+#include "onnx/metadata.h"
+#include "onnx/onnx.h"
+#include "onnx/reader.h"
+
+/* Names the files that people mistake for ONNX models. */
+static qm_status refuse_other_formats(qm_bytes file, qm_error *err)
+{
+    static const struct {
+        size_t offset;
+        const char *magic, *what;
+    } formats[] = {
+        {0, "version https://git-lfs", "a Git LFS pointer; fetch the model with 'git lfs pull'"},
+        {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint; export it to ONNX"},
+        {0, "\x80\2", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
+        {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"},
+        {0, "\x89HDF", "a Keras model; convert it to ONNX"},
+        {0, "\x93NUMPY", "a NumPy array"},
+    };
+    if (file.size == 0)
+        return QM_FAIL(err, QM_ERR_FORMAT, "the file is empty");
+    for (size_t i = 0; i < QM_COUNT(formats); i++) {
+        const size_t length = strlen(formats[i].magic);
+        if (file.size >= formats[i].offset + length &&
+            memcmp(file.data + formats[i].offset, formats[i].magic, length) == 0)
+            return QM_FAIL(err, QM_ERR_FORMAT, "not an ONNX model but %s", formats[i].what);
+    }
+    return QM_OK;
+}
+
+static qm_status read_header(qm_module *module, const QmPb__Model *fields, qm_error *err)
+{
+    qm_opset *opsets = qm_module_alloc(module, fields->n_opset_import, sizeof *opsets);
+    qm_property *properties = qm_module_alloc(module, fields->n_metadata_props, sizeof *properties);
+    QM_TRY(qm_module_status(module, err));
+    if (fields->n_opset_import == 0)
+        return QM_FAIL(err, QM_ERR_FORMAT, "it names no opset; the file is truncated or not ONNX");
+    for (size_t i = 0; i < fields->n_opset_import; i++) {
+        const QmPb__Opset *opset = fields->opset_import[i];
+        if (qm_is_default_domain(opset->domain))
+            module->opset = opset->version;
+        else
+            opsets[module->other_opset_count++] = (qm_opset){opset->domain, opset->version};
+    }
+    for (size_t i = 0; i < fields->n_metadata_props; i++)
+        properties[i] = (qm_property){qm_text_or_empty(fields->metadata_props[i]->key),
+                                      qm_text_or_empty(fields->metadata_props[i]->value)};
+    module->other_opsets = opsets;
+    module->properties = properties;
+    module->property_count = fields->n_metadata_props;
+    /* From version 4 on, constants need not be listed among the inputs, and we never list them. */
+    module->ir_version = QM_MAX(fields->ir_version, 4);
+    module->unknown_fields = fields;
+    return QM_OK;
+}
+
+static qm_status read_model(qm_reader *reader, qm_bytes file)
+{
+    QM_TRY(refuse_other_formats(file, reader->err));
+    qm_status status;
+    const QmPb__Model *fields =
+        qm_wire_decode(&qm_pb__model__descriptor, file, 1U << QM_MODEL_GRAPH,
+                       &reader->module->arena, &status, reader->err);
+    if (!fields)
+        return status;
+    qm_bytes graph;
+    if (!qm_wire_next(&file, QM_MODEL_GRAPH, &graph))
+        return QM_FAIL(reader->err, QM_ERR_FORMAT,
+                       "it holds no graph; the file is truncated or not ONNX");
+    QM_TRY(read_header(reader->module, fields, reader->err));
+    QM_TRY(qm_read_main_graph(reader, graph));
+    if (reader->module->graph->outputs.count == 0)
+        return QM_FAIL(reader->err, QM_ERR_FORMAT, "the graph has no outputs");
+    return qm_metadata_read(reader->module, reader->err);
+}
+
+static qm_status read_file(qm_reader *reader, const char *path)
+{
+    qm_bytes file;
+    QM_TRY(qm_reader_map(reader, path, &file));
+    QM_TRY_AT(read_model(reader, file), reader->err, "%s", path);
+    return QM_OK;
+}
+
+qm_status qm_onnx_read(const char *path, qm_module **out, qm_error *err)
+{
+    QM_TRY(qm_module_create(path, out, err));
+    qm_reader reader = {*out, .err = err};
+    const qm_status status = read_file(&reader, path);
+    qm_map_free(&reader.external_files);
+    if (status != QM_OK) {
+        qm_module_release(*out);
+        *out = NULL;
+    }
+    return status;
+}

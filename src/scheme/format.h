@@ -1,0 +1,34 @@
+/* Integer number formats, and the affine map x = scale * (code - zero_point). */
+#ifndef QM_SCHEME_FORMAT_H
+#define QM_SCHEME_FORMAT_H
+
+#include "base/dtype.h"
+
+typedef struct {
+    qm_dtype dtype;   /* how codes are stored */
+    int32_t min, max; /* the codes in use */
+    bool symmetric;   /* zero lies in the middle of the codes */
+    bool per_channel;
+} qm_format;
+
+typedef struct {
+    float scale;
+    int32_t zero_point;
+} qm_affine;
+
+/* Every code of an integer type of at most 32 bits, asymmetric and per tensor. */
+qm_format qm_format_of(qm_dtype dtype);
+
+/* The map that covers low..high and holds zero exactly. Its scale is finite and positive for any
+ * finite range, an empty one included. */
+qm_affine qm_affine_for_range(const qm_format *format, float low, float high);
+
+/* As ONNX's QuantizeLinear: divide, round ties to even, shift, saturate. Codes of up to 16 bits. */
+int32_t qm_encode(float value, qm_affine affine, const qm_format *format);
+
+static inline float qm_decode(int32_t code, qm_affine affine)
+{
+    return (float)((int64_t)code - affine.zero_point) * affine.scale;
+}
+
+#endif
