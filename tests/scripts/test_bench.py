@@ -1,0 +1,45 @@
+"""The arithmetic and the file handling that the benchmarks' figures rest on."""
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import accuracy
+import common
+import peer
+import speed
+
+
+def test_score():
+    expected = np.array([[3, 4], [0, 5], [5, 0], [4, 3]], np.float32)
+    actual = np.array([[3, 4], [0, 5], [5, 0], [3, 4]], np.float32)
+    score = accuracy.score(expected, actual, classes=[1, 1, 1, 0])
+    assert score == pytest.approx((10 * np.log10(100 / 2), 75, 50))
+
+
+def test_race_interleaves_and_summarizes():
+    timings = iter([(1, 2), (10, 20), (3, 9), (30, 90), (2, 4), (20, 40)])
+    timers = dict.fromkeys("ab", lambda: speed.Timing(*next(timings)))
+    assert speed.race(timers, rounds=3) == {"a": (1, 4), "b": (10, 40)}
+
+
+def test_image_is_cropped_to_its_centre_and_normalized(tmp_path):
+    image = Image.new("RGB", (120, 40))
+    image.paste((255, 0, 51), (40, 0, 80, 40))
+    image.save(tmp_path / "image.png")
+    how = common.Preprocessing(resize=10, crop=8, mean=(0.5,), std=(0.5,))
+    batch = peer.load_image(tmp_path / "image.png", how)
+    np.testing.assert_allclose(batch, np.ones((1, 3, 8, 8)) * [[[1]], [[-1]], [[-0.6]]], rtol=1e-6)
+
+
+def test_failed_write_leaves_nothing(tmp_path):
+    with pytest.raises(KeyboardInterrupt), common.staged(tmp_path / "model.onnx") as draft:
+        draft.write_text("half")
+        raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+
+def test_missing_calibration_folder_is_named(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        common.argument_parser("", []).parse_args(["--calib", str(tmp_path / "absent")])
+    assert f"--calib: no images in {tmp_path / 'absent'}" in capsys.readouterr().err
