@@ -1,0 +1,120 @@
+# The front door. CMake does the building; each target here first installs what it lacks.
+#
+#   make            the library and build/qmill
+#   make demo       quantize, compare and time a small trained model
+#   make test       all of test-c, test-sanitize, test-interop and lint
+#   make format     rewrite the C and the Python in the project's style
+#   make install    install under PREFIX
+#   make clean      remove build/, but keep the models and Python environments in .cache/
+#   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
+#   make bench      speed against ONNX Runtime, then peak memory
+#   make accuracy   accuracy against ONNX Runtime's quantizer
+#
+# ARGS goes to the benchmarks, as in: make bench ARGS="--calib photos --threads 4"
+
+PREFIX ?= /usr/local
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+
+BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
+    protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
+    libzip-dev
+TEST_PACKAGES := libcmocka-dev clang-format clang-tidy g++
+NEED := scripts/install_packages.sh
+
+TEST_ENV := .cache/venv-test
+BENCH_ENV := .cache/venv-bench
+C_FILES = $(shell find include src tests examples bench -name '*.[ch]')
+
+export QMILL := $(CURDIR)/build/qmill
+
+.PHONY: all demo install clean test test-build test-c test-sanitize test-interop lint format \
+    models bench accuracy
+# Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
+.NOTPARALLEL:
+
+# $(call build,FOLDER,CMAKE_OPTIONS)
+define build
+cmake -G Ninja -B $(1) --log-level=WARNING $(2)
+cmake --build $(1) --parallel $(JOBS)
+endef
+
+# $(call ctest,FOLDER)
+ctest = cd $(1) && ctest --output-on-failure --no-tests=error --parallel $(JOBS)
+
+all:
+	@$(NEED) $(BUILD_PACKAGES)
+	$(call build,build,-DQMILL_TESTS=OFF -DQMILL_WERROR=OFF -DCMAKE_INSTALL_PREFIX="$(PREFIX)")
+
+demo: all
+	@$(NEED) python3 dataset-fashion-mnist
+	$(PYTHON) examples/demo/fashion_mnist.py build/demo
+	@echo
+	build/qmill quantize examples/demo/model.onnx \
+	    --calib build/demo/calib.npy -o build/demo/int8.onnx
+	@echo
+	build/qmill compare examples/demo/model.onnx build/demo/int8.onnx \
+	    --data build/demo/eval.npy --labels build/demo/labels.txt
+	@echo
+	build/qmill bench examples/demo/model.onnx
+	@echo
+	build/qmill bench build/demo/int8.onnx
+
+install: all
+	cmake --install build
+
+clean:
+	rm -rf build
+
+test: test-c test-sanitize test-interop lint
+
+test-build:
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	$(call build,build,-DQMILL_TESTS=ON -DQMILL_WERROR=ON)
+
+test-c: test-build
+	$(call ctest,build)
+
+test-sanitize:
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	$(call build,build/sanitize,-DQMILL_TESTS=ON -DQMILL_WERROR=ON -DQMILL_SANITIZE=ON)
+	$(call ctest,build/sanitize)
+
+test-interop: test-build $(TEST_ENV)/ready
+	$(TEST_ENV)/bin/pytest
+
+# run-clang-tidy takes those of C_FILES that are compiled for this processor.
+lint: test-build $(TEST_ENV)/ready
+	@echo clang-format
+	@clang-format --dry-run --Werror $(C_FILES)
+	@echo clang-tidy
+	@run-clang-tidy -quiet -p build -j $(JOBS) $(C_FILES) >build/clang-tidy.log 2>&1 \
+	    || { grep -Ev 'clang-tidy.* -p=| generated\.$$' build/clang-tidy.log; false; }
+	$(TEST_ENV)/bin/ruff check
+	$(TEST_ENV)/bin/ruff format --check
+	$(TEST_ENV)/bin/mypy
+	$(PYTHON) scripts/check_layers.py src
+
+format: $(TEST_ENV)/ready
+	@$(NEED) clang-format
+	@echo clang-format
+	@clang-format -i $(C_FILES)
+	$(TEST_ENV)/bin/ruff check --select I --fix
+	$(TEST_ENV)/bin/ruff format
+
+models: $(BENCH_ENV)/ready
+	$(BENCH_ENV)/bin/python bench/fetch_models.py
+
+bench: all models
+	@$(NEED) time
+	$(BENCH_ENV)/bin/python bench/speed.py $(ARGS)
+	$(BENCH_ENV)/bin/python bench/memory.py $(ARGS)
+
+accuracy: all models
+	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)
+
+.cache/venv-%/ready: requirements/%.txt requirements/onnx.txt
+	@$(NEED) python3-venv
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
