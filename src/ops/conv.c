@@ -1,0 +1,182 @@
+/* Convolution, in float and on codes, and its transpose. */
+#include "ops/codes.h"
+#include "ops/families.h"
+#include "ops/window.h"
+
+static qm_status conv_shape(const qm_call *call)
+{
+    const qm_product product = qm_product_of(call);
+    qm_window window;
+    QM_TRY(qm_window_of(call, product.weight, &window));
+    const int64_t groups = qm_attr_int(call->node, "group", 1);
+    const int64_t *dims = product.weight->shape.dims;
+    const int64_t channels = (int64_t)window.channels;
+    QM_REQUIRE(call,
+               groups >= 1 && channels % groups == 0 && dims[0] % groups == 0 &&
+                   dims[1] == channels / groups,
+               "a weight of shape %s in %" PRId64 " group(s) does not fit an input of shape %s",
+               QM_SHAPE_OF(product.weight), groups, QM_SHAPE_OF(call->in[0]));
+    QM_REQUIRE(call, !product.bias || qm_tensor_count(product.bias) == (size_t)dims[0],
+               "a bias of shape %s does not fit %" PRId64 " filters", QM_SHAPE_OF(product.bias),
+               dims[0]);
+    call->out[0].shape = qm_window_output_shape(&window, (size_t)dims[0]);
+    return qm_require_product(call, &product, (size_t)dims[0]);
+}
+
+/* The window's view of `count` planes, in the order of a filter's weights. */
+static void gather_patch(const qm_window *window, const int64_t *places, const float *planes,
+                         size_t count, float *patch)
+{
+    for (size_t c = 0; c < count; c++, planes += window->in_size)
+        for (size_t tap = 0; tap < window->taps; tap++)
+            *patch++ = places[tap] < 0 ? 0 : planes[places[tap]];
+}
+
+static qm_status conv(const qm_call *call)
+{
+    const qm_product product = qm_product_of(call);
+    qm_window window;
+    QM_TRY(qm_window_of(call, product.weight, &window));
+    const size_t filters = (size_t)product.weight->shape.dims[0];
+    const size_t planes = (size_t)product.weight->shape.dims[1];
+    const size_t groups = (size_t)qm_attr_int(call->node, "group", 1);
+    const size_t depth = planes * window.taps, per_group = filters / groups;
+
+    qm_requant requant;
+    if (product.integer)
+        QM_TRY(qm_product_requant(call, filters, call->scratch, &requant));
+    const float *x = qm_product_operand(call, 0, window.in_size, 1);
+    const float *w = qm_product_operand(call, product.integer ? QM_SECOND_AT : 1, depth, filters);
+    int64_t *places = QM_NEW(call->scratch, int64_t, window.taps);
+    float *patch = QM_NEW(call->scratch, float, depth);
+    if (!x || !w || !places || !patch)
+        return QM_NOMEM(call->err);
+
+    for (size_t at = 0; at < window.out_size; at++) {
+        qm_window_taps(&window, at, places);
+        for (size_t group = 0; group < window.batch * groups; group++) {
+            gather_patch(&window, places, x + group * planes * window.in_size, planes, patch);
+            for (size_t plane = group * per_group; plane < (group + 1) * per_group; plane++) {
+                const size_t filter = plane % filters;
+                const double bias = product.bias ? qm_tensor_double(product.bias, filter) : 0;
+                qm_store_sum(call, plane * window.out_size + at,
+                             bias + qm_dot(patch, w + filter * depth, 1, depth),
+                             product.integer ? &requant : NULL, filter);
+            }
+        }
+    }
+    return QM_OK;
+}
+
+/* Turns an axis of a transposed convolution into that of the convolution which it transposes:
+ * `in` becomes the size of the result. `index` counts the axes that the node has. */
+static qm_status reverse_axis(const qm_call *call, int index, int count, qm_window_axis *axis)
+{
+    const qm_ints extra = qm_attr_ints(call->node, "output_padding");
+    const qm_ints wanted = qm_attr_ints(call->node, "output_shape");
+    const char *auto_pad = qm_attr_string(call->node, "auto_pad", "NOTSET");
+    QM_REQUIRE(call,
+               (extra.count == 0 || extra.count == (size_t)count) &&
+                   (wanted.count == 0 || wanted.count >= (size_t)count),
+               "output_padding and output_shape need an entry for each of %d axes", count);
+    const int64_t more = extra.count ? extra.items[index] : 0;
+    QM_REQUIRE(call, more >= 0 && more <= INT32_MAX && axis->in <= INT32_MAX,
+               "output_padding or the input is out of range");
+    axis->out = axis->in;
+    const int64_t full = qm_window_reach(axis) + more;
+    axis->in = full - axis->pad_before - axis->pad_after;
+    if (wanted.count || strncmp(auto_pad, "SAME_", strlen("SAME_")) == 0) {
+        axis->in = wanted.count ? wanted.items[wanted.count - (size_t)(count - index)]
+                                : axis->out * axis->stride;
+        const int64_t total = axis->in >= 0 ? QM_MAX(full - axis->in, 0) : 0;
+        axis->pad_before = (total + !qm_same(auto_pad, "SAME_UPPER")) / 2;
+    }
+    QM_REQUIRE(call, axis->in >= 0 && axis->in <= INT32_MAX, "an axis would have size %" PRId64,
+               axis->in);
+    return QM_OK;
+}
+
+static qm_status transposed_window(const qm_call *call, qm_window *window, qm_shape *result)
+{
+    QM_TRY(qm_window_read(call, call->in[1], window));
+    const int64_t groups = qm_attr_int(call->node, "group", 1);
+    const int64_t *dims = call->in[1]->shape.dims;
+    QM_REQUIRE(call,
+               groups >= 1 && groups <= dims[0] && dims[0] % groups == 0 &&
+                   dims[0] == (int64_t)window->channels,
+               "a weight of shape %s in %" PRId64 " group(s) does not fit an input of shape %s",
+               QM_SHAPE_OF(call->in[1]), groups, QM_SHAPE_OF(call->in[0]));
+    *result = (qm_shape){2, {(int64_t)window->batch, dims[1] * groups}};
+    for (int i = 0; i < window->dimensions; i++) {
+        qm_window_axis *axis = &window->axes[QM_WINDOW_AXES - window->dimensions + i];
+        QM_TRY(reverse_axis(call, i, window->dimensions, axis));
+        result->dims[result->rank++] = axis->in;
+    }
+    QM_TRY(qm_shape_check(result, call->err));
+    return qm_window_measure(call, window);
+}
+
+static qm_status conv_transpose_shape(const qm_call *call)
+{
+    qm_window window;
+    QM_TRY(qm_require_floats(call, 3));
+    QM_TRY(transposed_window(call, &window, &call->out[0].shape));
+    return qm_require_count(call, 2, (size_t)call->out[0].shape.dims[1]);
+}
+
+static qm_status conv_transpose(const qm_call *call)
+{
+    qm_window window;
+    qm_shape shape;
+    QM_TRY(transposed_window(call, &window, &shape));
+    const size_t filters = (size_t)shape.dims[1], per_group = (size_t)call->in[1]->shape.dims[1];
+    const size_t planes = window.channels / (filters / per_group);
+    const float *x = call->in[0]->data, *w = call->in[1]->data;
+    float *y = call->out[0].data;
+    int64_t *places = QM_NEW(call->scratch, int64_t, window.taps);
+    if (!places)
+        return QM_NOMEM(call->err);
+
+    for (size_t i = 0; i < qm_shape_count(&shape); i++)
+        y[i] = call->in[2] ? (float)qm_tensor_double(call->in[2], i / window.in_size % filters) : 0;
+    for (size_t at = 0; at < window.out_size; at++) {
+        qm_window_taps(&window, at, places);
+        for (size_t plane = 0; plane < window.batch * window.channels; plane++) {
+            const float value = x[plane * window.out_size + at];
+            const float *weights = w + plane % window.channels * per_group * window.taps;
+            float *target = y + plane / planes * per_group * window.in_size;
+            for (size_t f = 0; f < per_group; f++, target += window.in_size)
+                for (size_t tap = 0; tap < window.taps; tap++, weights++)
+                    if (places[tap] >= 0)
+                        target[places[tap]] += value * *weights;
+        }
+    }
+    return QM_OK;
+}
+
+static int rank_of_weight(const qm_node *node)
+{
+    return qm_node_input(node, 1)->tensor.shape.rank;
+}
+
+static int axis_zero(const qm_node *node)
+{
+    (void)node;
+    return 0;
+}
+
+static int axis_one(const qm_node *node)
+{
+    (void)node;
+    return 1;
+}
+
+const qm_op qm_conv_ops[] = {
+    {"Conv", 2, 3, conv_shape, conv, .in_float32 = true, .rank = rank_of_weight,
+     .weight_axis = axis_zero},
+    {"ConvTranspose", 2, 3, conv_transpose_shape, conv_transpose, .in_float32 = true,
+     .rank = rank_of_weight, .weight_axis = axis_one},
+    {"QLinearConv", 8, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_7,
+     .rank = qm_rank_of_input},
+    {0},
+};

@@ -1,0 +1,44 @@
+/* Pieces that the operators' rules share. */
+#ifndef QM_OPS_RULES_H
+#define QM_OPS_RULES_H
+
+#include <inttypes.h>
+
+#include "ops/op.h"
+
+/* Returns from a rule unless the condition holds. */
+#define QM_REQUIRE(call, condition, ...)                                                           \
+    do {                                                                                           \
+        if (!(condition))                                                                          \
+            return QM_FAIL((call)->err, QM_ERR_FORMAT, __VA_ARGS__);                               \
+    } while (0)
+
+#define QM_UNSUPPORTED(call, ...) QM_FAIL((call)->err, QM_ERR_UNSUPPORTED, __VA_ARGS__)
+
+/* Shorthand for messages. */
+#define QM_SHAPE_OF(tensor) (qm_shape_text(&(tensor)->shape).text)
+
+/* Each accepts an input that is left out. */
+qm_status qm_require_type(const qm_call *call, size_t input, qm_dtype dtype);
+qm_status qm_require_count(const qm_call *call, size_t input, size_t count);
+/* Inputs 0 to count - 1 all have the same float type. */
+qm_status qm_require_floats(const qm_call *call, size_t count);
+
+/* Turns an axis from -rank to rank - 1 into one from 0 up. */
+qm_status qm_resolve_axis(const qm_call *call, int64_t axis, int rank, int *out);
+
+/* Rules for the table. */
+qm_status qm_shape_of_input(const qm_call *call);
+int qm_rank_of_input(const qm_node *node);
+int qm_rank_two(const qm_node *node);
+
+/* ---- Broadcasting, as in NumPy ---- */
+
+/* Widens *shape so that it covers `other` too. */
+qm_status qm_broadcast(const qm_call *call, qm_shape *shape, const qm_shape *other);
+/* Refuses a shape that does not broadcast to exactly `to`. */
+qm_status qm_require_broadcast(const qm_call *call, const qm_shape *shape, const qm_shape *to);
+/* The element of an input of shape `from` that goes to element `index` of shape `to`. */
+size_t qm_broadcast_index(const qm_shape *from, const qm_shape *to, size_t index);
+
+#endif

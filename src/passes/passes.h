@@ -1,0 +1,20 @@
+/* Rewrites of a float graph that keep its results. Each has a file of its own. */
+#ifndef QM_PASSES_PASSES_H
+#define QM_PASSES_PASSES_H
+
+#include "graph/module.h"
+
+/* Brings a module as it was read into the form that the engines and the quantizer take: upgraded,
+ * bound, folded and fused. It runs the passes below, in their order. */
+qm_status qm_simplify(qm_module *module, qm_error *err);
+
+/* Rewrites older operators for opset 13. It needs no definitions, and leaves unknown nodes alone. */
+qm_status qm_upgrade_opset(qm_module *module, qm_error *err);
+/* Computes what depends on constants only, but keeps quantized weights quantized. */
+qm_status qm_fold_constants(qm_module *module, qm_error *err);
+/* Drops nodes that do nothing, and gives equivalent spellings one form. */
+qm_status qm_canonicalize(qm_module *module, qm_error *err);
+/* Moves batch norm, and other scaling and shifting by channel, into the weights before it. */
+qm_status qm_fold_into_weights(qm_module *module, qm_error *err);
+
+#endif
