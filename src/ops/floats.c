@@ -1,0 +1,144 @@
+#include "ops/floats.h"
+
+#include <math.h>
+
+enum { WAYS = 8 }; /* independent sums, which the compiler keeps in vector registers */
+
+qm_status qm_attr_choice(const qm_call *call, const char *attribute, const char *const *names,
+                         size_t count, size_t *index)
+{
+    const char *word = qm_attr_string(call->node, attribute, names[0]);
+    QM_TRY_AT(qm_choose(word, names, count, index, call->err), call->err, "%s", attribute);
+    return QM_OK;
+}
+
+qm_status qm_require_first_output(const qm_call *call)
+{
+    QM_REQUIRE(call, call->node->outputs[0], "output 0 is missing");
+    return QM_OK;
+}
+
+qm_status qm_require_any_float(const qm_call *call, size_t input)
+{
+    const qm_tensor *tensor = call->in[input];
+    QM_REQUIRE(call, !tensor || qm_dtype_is_float(tensor->dtype),
+               "input %zu is %s, but must be a float", input, qm_dtype_name(tensor->dtype));
+    return QM_OK;
+}
+
+qm_status qm_require_rank_between(const qm_call *call, size_t input, int least, int most)
+{
+    const qm_tensor *tensor = call->in[input];
+    if (!tensor)
+        return QM_OK;
+    const bool few = tensor->shape.rank < least;
+    QM_REQUIRE(call, !few && tensor->shape.rank <= most,
+               "input %zu has shape %s, but needs a rank of at %s %d", input, QM_SHAPE_OF(tensor),
+               few ? "least" : "most", few ? least : most);
+    return QM_OK;
+}
+
+qm_status qm_require_dims(const qm_call *call, size_t input, qm_shape shape)
+{
+    const qm_tensor *tensor = call->in[input];
+    QM_REQUIRE(call, !tensor || qm_shape_fits(&tensor->shape, &shape),
+               "input %zu has shape %s, but needs %s", input, QM_SHAPE_OF(tensor),
+               qm_shape_text(&shape).text);
+    return QM_OK;
+}
+
+qm_around qm_around_axis(const qm_tensor *tensor, int axis)
+{
+    const qm_shape *shape = &tensor->shape;
+    return (qm_around){qm_shape_span(shape, 0, axis), (size_t)shape->dims[axis],
+                       qm_shape_span(shape, axis + 1, shape->rank)};
+}
+
+const float *qm_broadcast_floats(const qm_call *call, const qm_tensor *tensor, const qm_shape *to,
+                                 size_t count)
+{
+    const float *values = tensor->data;
+    if (qm_tensor_count(tensor) == count)
+        return values;
+    float *wide = QM_NEW(call->scratch, float, count);
+    for (size_t i = 0; wide && i < count; i++)
+        wide[i] = values[qm_broadcast_index(&tensor->shape, to, i)];
+    return wide;
+}
+
+static double total(const double sums[WAYS])
+{
+    double sum = 0;
+    for (size_t way = 0; way < WAYS; way++)
+        sum += sums[way];
+    return sum;
+}
+
+double qm_sum_floats(const float *x, size_t count)
+{
+    double sums[WAYS] = {0}, rest = 0;
+    for (; count >= WAYS; count -= WAYS, x += WAYS)
+        for (size_t way = 0; way < WAYS; way++)
+            sums[way] += x[way];
+    for (size_t i = 0; i < count; i++)
+        rest += x[i];
+    return total(sums) + rest;
+}
+
+static double square(double x)
+{
+    return x * x;
+}
+
+double qm_sum_squares(const float *x, size_t count, float centre)
+{
+    double sums[WAYS] = {0}, rest = 0;
+    for (; count >= WAYS; count -= WAYS, x += WAYS)
+        for (size_t way = 0; way < WAYS; way++)
+            sums[way] += square(x[way] - centre);
+    for (size_t i = 0; i < count; i++)
+        rest += square(x[i] - centre);
+    return total(sums) + rest;
+}
+
+void qm_add_scaled(float *restrict y, const float *restrict x, float factor, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        y[i] += factor * x[i];
+}
+
+static float largest(const float *x, size_t count, size_t stride)
+{
+    float most = -INFINITY;
+    for (size_t i = 0; i < count; i++)
+        most = QM_MAX(x[i * stride], most);
+    return most;
+}
+
+void qm_softmax(const float *x, float *y, size_t count, size_t stride)
+{
+    const float most = largest(x, count, stride);
+    double sum = 0;
+    for (size_t i = 0; i < count; i++) {
+        y[i * stride] = expf(x[i * stride] - most);
+        sum += y[i * stride];
+    }
+    const float share = (float)(1 / sum);
+    for (size_t i = 0; i < count; i++)
+        y[i * stride] *= share;
+}
+
+void qm_log_softmax(const float *x, float *y, size_t count, size_t stride)
+{
+    const float most = largest(x, count, stride);
+    /* The largest element adds exactly 1. Keeping it apart saves the digits of a tiny rest. */
+    double rest = 0, ties = 0;
+    for (size_t i = 0; i < count; i++) {
+        const float gap = x[i * stride] - most;
+        ties += gap == 0;
+        rest += gap == 0 ? 0 : expf(gap);
+    }
+    const float shift = (float)log1p(ties - 1 + rest);
+    for (size_t i = 0; i < count; i++)
+        y[i * stride] = x[i * stride] - most - shift;
+}
