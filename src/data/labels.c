@@ -1,0 +1,201 @@
+#include "data/labels.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/file.h"
+#include "base/map.h"
+#include "base/text.h"
+#include "data/source.h"
+
+static const char separators[] = " \t,;";
+
+typedef struct {
+    const char *name; /* "" if the line has only a class */
+    int64_t number;
+    size_t line;
+    const char *image; /* the one that took this label */
+} label;
+
+typedef struct {
+    const char *path;
+    qm_arena arena;
+    QM_VEC(label) labels;
+    qm_map by_name;
+} label_file;
+
+/* ---- From text to labels ---- */
+
+/* Spreadsheets put fields in quotes and leave separators after the last. */
+static char *trim(char *text)
+{
+    static const char edges[] = " \t,;\"";
+    text += strspn(text, edges);
+    size_t length = strlen(text);
+    while (length > 0 && strchr(edges, text[length - 1]))
+        length--;
+    text[length] = '\0';
+    return text;
+}
+
+/* Cuts off the last field and returns it. A name may hold separators, but a class cannot. */
+static const char *split_line(char *line, const char **name)
+{
+    char *field = line + strlen(line);
+    while (field > line && !strchr(separators, field[-1]))
+        field--;
+    *name = "";
+    if (field > line) {
+        field[-1] = '\0';
+        *name = trim(line);
+    }
+    if (strncmp(*name, "./", 2) == 0)
+        *name += 2;
+    return trim(field);
+}
+
+static bool parse_class(const char *field, int64_t *number)
+{
+    enum { MAX_DIGITS = 18 }; /* any such number fits */
+    const size_t digits = strspn(field, "0123456789");
+    *number = strtoimax(field, NULL, 10);
+    return digits > 0 && digits <= MAX_DIGITS && field[digits] == '\0';
+}
+
+static qm_status parse_line(label_file *file, char *text, size_t line, bool is_first, qm_error *err)
+{
+    label entry = {.line = line};
+    const char *field = split_line(text, &entry.name);
+    if (is_first && strspn(field, "+-.0123456789") == 0)
+        return QM_OK; /* a header */
+    if (!parse_class(field, &entry.number))
+        return QM_FAIL(err, QM_ERR_FORMAT, "'%s' is not a class, which is a whole number from 0",
+                       field);
+    const label *first = file->labels.items;
+    if (file->labels.count > 0 && !*first->name != !*entry.name)
+        return QM_FAIL(err, QM_ERR_FORMAT, "has %s before its class, unlike line %zu",
+                       *entry.name ? "a name" : "no name", first->line);
+    return QM_PUSH(file->labels, entry) ? QM_OK : QM_NOMEM(err);
+}
+
+/* Ends the line at *rest, which LF, CRLF or CR may close, and moves past it. */
+static char *take_line(char **rest)
+{
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
+    *rest = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
+    *end = '\0';
+    return line;
+}
+
+static qm_status parse_text(label_file *file, char *rest, qm_error *err)
+{
+    static const char bom[] = "\xef\xbb\xbf";
+    if (strncmp(rest, bom, strlen(bom)) == 0)
+        rest += strlen(bom);
+    bool is_first = true;
+    for (size_t line = 1; *rest; line++) {
+        char *text = trim(take_line(&rest));
+        if (!*text)
+            continue;
+        QM_TRY_AT(parse_line(file, text, line, is_first, err), err, "%s:%zu", file->path, line);
+        is_first = false;
+    }
+    return QM_OK;
+}
+
+static qm_status read_file(label_file *file, qm_error *err)
+{
+    qm_bytes bytes;
+    QM_TRY(qm_file_map(file->path, &bytes, err));
+    const size_t size = bytes.size;
+    char *text = QM_NEW(&file->arena, char, size + 1);
+    if (text)
+        memcpy(text, bytes.data, size);
+    qm_file_unmap(&bytes);
+    if (!text)
+        return QM_NOMEM(err);
+    if (strlen(text) != size)
+        return QM_FAIL(err, QM_ERR_FORMAT, "%s: is binary or UTF-16, not UTF-8 text", file->path);
+    return parse_text(file, text, err);
+}
+
+/* ---- From labels to items ---- */
+
+static qm_status index_names(label_file *file, qm_error *err)
+{
+    for (size_t i = 0; i < file->labels.count; i++) {
+        label *entry = &file->labels.items[i];
+        const label *earlier = qm_map_get(&file->by_name, entry->name);
+        if (earlier && earlier->number != entry->number)
+            return QM_FAIL(err, QM_ERR_FORMAT, "%s:%zu: '%s' has another class on line %zu",
+                           file->path, entry->line, entry->name, earlier->line);
+        if (!qm_map_put(&file->by_name, entry->name, entry))
+            return QM_NOMEM(err);
+    }
+    return QM_OK;
+}
+
+static qm_status class_of_image(label_file *file, const char *image, int64_t *out, qm_error *err)
+{
+    label *entry = qm_map_get(&file->by_name, image);
+    if (!entry)
+        entry = qm_map_get(&file->by_name, qm_path_name(image));
+    if (!entry)
+        return QM_FAIL(err, QM_ERR_DATA, "%s: has no label for '%s'", file->path, image);
+    if (entry->image)
+        return QM_FAIL(err, QM_ERR_DATA, "%s:%zu: '%s' could be '%s' or '%s'; give its folder too",
+                       file->path, entry->line, entry->name, entry->image, image);
+    entry->image = image;
+    *out = entry->number;
+    return QM_OK;
+}
+
+static qm_status match_by_name(label_file *file, const qm_listing *images, int64_t *classes,
+                               qm_error *err)
+{
+    if (!images)
+        return QM_FAIL(err, QM_ERR_DATA,
+                       "%s:%zu: has a name, but the data is not images; give one class a line",
+                       file->path, file->labels.items[0].line);
+    QM_TRY(index_names(file, err));
+    for (size_t i = 0; i < images->count; i++)
+        QM_TRY(class_of_image(file, images->items[i].name, &classes[i], err));
+    return QM_OK;
+}
+
+static qm_status match_in_order(const label_file *file, size_t count, int64_t *classes,
+                                qm_error *err)
+{
+    if (file->labels.count != count)
+        return QM_FAIL(err, QM_ERR_DATA, "%s: has %zu labels, but the data has %zu items",
+                       file->path, file->labels.count, count);
+    for (size_t i = 0; i < count; i++)
+        classes[i] = file->labels.items[i].number;
+    return QM_OK;
+}
+
+static qm_status read_classes(label_file *file, const qm_data *data, int64_t *classes,
+                              qm_error *err)
+{
+    QM_TRY(read_file(file, err));
+    if (file->labels.count > 0 && *file->labels.items[0].name)
+        return match_by_name(file, qm_data_images(data), classes, err);
+    return match_in_order(file, qm_data_row_count(data), classes, err);
+}
+
+qm_status qm_labels_read(const char *path, const qm_data *data, int64_t **classes, qm_error *err)
+{
+    *classes = calloc(QM_MAX(qm_data_row_count(data), 1), sizeof **classes);
+    if (!*classes)
+        return QM_NOMEM(err);
+    label_file file = {.path = path};
+    const qm_status status = read_classes(&file, data, *classes, err);
+    qm_map_free(&file.by_name);
+    free(file.labels.items);
+    qm_arena_free(&file.arena);
+    if (status != QM_OK) {
+        free(*classes);
+        *classes = NULL;
+    }
+    return status;
+}
