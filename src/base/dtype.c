@@ -9,18 +9,26 @@ typedef struct {
     const char *name;
     uint8_t size;
     bool is_float;
+    int64_t min, max;
 } dtype_facts;
 
 static const dtype_facts *facts(qm_dtype dtype)
 {
     static const dtype_facts table[] = {
-        [QM_UNDEFINED] = {"undefined", 0, false}, [QM_FLOAT32] = {"float32", 4, true},
-        [QM_UINT8] = {"uint8", 1, false},         [QM_INT8] = {"int8", 1, false},
-        [QM_UINT16] = {"uint16", 2, false},       [QM_INT16] = {"int16", 2, false},
-        [QM_INT32] = {"int32", 4, false},         [QM_INT64] = {"int64", 8, false},
-        [QM_BOOL] = {"bool", 1, false},           [QM_FLOAT16] = {"float16", 2, true},
-        [QM_FLOAT64] = {"float64", 8, true},      [QM_UINT32] = {"uint32", 4, false},
-        [QM_UINT64] = {"uint64", 8, false},       [QM_BFLOAT16] = {"bfloat16", 2, true},
+        [QM_UNDEFINED] = {"undefined", .size = 0},
+        [QM_BOOL] = {"bool", 1, .max = 1},
+        [QM_UINT8] = {"uint8", 1, .max = UINT8_MAX},
+        [QM_INT8] = {"int8", 1, .min = INT8_MIN, .max = INT8_MAX},
+        [QM_UINT16] = {"uint16", 2, .max = UINT16_MAX},
+        [QM_INT16] = {"int16", 2, .min = INT16_MIN, .max = INT16_MAX},
+        [QM_UINT32] = {"uint32", 4, .max = UINT32_MAX},
+        [QM_INT32] = {"int32", 4, .min = INT32_MIN, .max = INT32_MAX},
+        [QM_UINT64] = {"uint64", 8, .max = -1},
+        [QM_INT64] = {"int64", 8, .min = INT64_MIN, .max = INT64_MAX},
+        [QM_FLOAT16] = {"float16", 2, .is_float = true},
+        [QM_BFLOAT16] = {"bfloat16", 2, .is_float = true},
+        [QM_FLOAT32] = {"float32", 4, .is_float = true},
+        [QM_FLOAT64] = {"float64", 8, .is_float = true},
     };
     const size_t at = (size_t)dtype;
     return &table[at < QM_COUNT(table) && table[at].name ? at : QM_UNDEFINED];
@@ -39,6 +47,16 @@ size_t qm_dtype_size(qm_dtype dtype)
 bool qm_dtype_is_float(qm_dtype dtype)
 {
     return facts(dtype)->is_float;
+}
+
+int64_t qm_dtype_min(qm_dtype dtype)
+{
+    return facts(dtype)->min;
+}
+
+int64_t qm_dtype_max(qm_dtype dtype)
+{
+    return facts(dtype)->max;
 }
 
 /* The two 16-bit floats differ only in how many of their 15 bits are fraction. */

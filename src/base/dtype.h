@@ -7,6 +7,16 @@
 /* Bytes per element; 0 for a number that is no qm_dtype. */
 size_t qm_dtype_size(qm_dtype dtype);
 bool qm_dtype_is_float(qm_dtype dtype);
+/* The ends of an integer type or of bool, as qm_load_int() gives them. */
+int64_t qm_dtype_min(qm_dtype dtype);
+int64_t qm_dtype_max(qm_dtype dtype);
+
+/* qm_load_int() gives a uint64 as its bits. After an exclusive or with this, the integers of every
+ * type compare rightly as int64. */
+static inline int64_t qm_order_flip(qm_dtype dtype)
+{
+    return dtype == QM_UINT64 ? INT64_MIN : 0;
+}
 
 /* Element `index` of an array of any type. Floats become integers by truncation, NaN as 0 and
  * saturating at the ends of int64; integers wrap when stored into a narrower type. */

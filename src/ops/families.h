@@ -5,16 +5,29 @@
 #include "ops/rules.h"
 
 #define QM_FAMILIES(X)                                                                             \
+    X(activation)                                                                                  \
+    X(arithmetic)                                                                                  \
     X(branch)                                                                                      \
+    X(cast)                                                                                        \
     X(channel_norm)                                                                                \
+    X(constant)                                                                                    \
     X(conv)                                                                                        \
+    X(gather)                                                                                      \
     X(layer_norm)                                                                                  \
+    X(logic)                                                                                       \
+    X(math)                                                                                        \
     X(matmul)                                                                                      \
+    X(pad)                                                                                         \
     X(pool)                                                                                        \
     X(qlinear)                                                                                     \
     X(quantize)                                                                                    \
+    X(reduce)                                                                                      \
+    X(repeat)                                                                                      \
+    X(reshape)                                                                                     \
     X(resize)                                                                                      \
-    X(softmax)
+    X(slice)                                                                                       \
+    X(softmax)                                                                                     \
+    X(transpose)
 
 #define QM_DECLARE_FAMILY(name) extern const qm_op qm_##name##_ops[];
 QM_FAMILIES(QM_DECLARE_FAMILY)

@@ -27,6 +27,19 @@ qm_status qm_require_floats(const qm_call *call, size_t count)
     return QM_OK;
 }
 
+qm_status qm_require_indices(const qm_call *call, size_t input)
+{
+    const qm_tensor *tensor = call->in[input];
+    return tensor && tensor->dtype == QM_INT32 ? QM_OK : qm_require_type(call, input, QM_INT64);
+}
+
+qm_status qm_require_room(const qm_call *call, int rank)
+{
+    if (rank > QM_MAX_RANK)
+        return QM_UNSUPPORTED(call, "rank %d is above %d", rank, QM_MAX_RANK);
+    return QM_OK;
+}
+
 qm_status qm_resolve_axis(const qm_call *call, int64_t axis, int rank, int *out)
 {
     QM_REQUIRE(call, axis >= -rank && axis < rank, "axis %" PRId64 " is outside a rank of %d", axis,
@@ -35,15 +48,65 @@ qm_status qm_resolve_axis(const qm_call *call, int64_t axis, int rank, int *out)
     return QM_OK;
 }
 
+qm_status qm_resolve_index(const qm_call *call, int64_t index, int64_t size, size_t *out)
+{
+    if (index < -size || index >= size)
+        return QM_FAIL(call->err, QM_ERR_DATA,
+                       "index %" PRId64 " is outside an axis of size %" PRId64, index, size);
+    *out = (size_t)(index < 0 ? index + size : index);
+    return QM_OK;
+}
+
+void qm_shape_append(qm_shape *shape, const qm_shape *from, int first, int end)
+{
+    for (int i = first; i < end; i++)
+        shape->dims[shape->rank++] = from->dims[i];
+}
+
+const qm_tensor *qm_value_literal(const qm_value *value)
+{
+    const bool from_node = value && qm_node_is(value->producer, "Constant");
+    const qm_attr *attr = from_node ? qm_attr_find(value->producer, "value") : NULL;
+    return attr ? attr->tensor : qm_value_constant(value);
+}
+
+qm_dtype qm_attr_dtype(const qm_node *node, const char *name, qm_dtype fallback)
+{
+    const int64_t number = qm_attr_int(node, name, QM_UNDEFINED);
+    if (number == QM_UNDEFINED)
+        return fallback;
+    return number > 0 && number <= UINT8_MAX && qm_dtype_size((qm_dtype)number) ? (qm_dtype)number
+                                                                                : QM_UNDEFINED;
+}
+
 qm_status qm_shape_of_input(const qm_call *call)
 {
     call->out[0].shape = call->in[0]->shape;
     return QM_OK;
 }
 
+qm_status qm_copy_input(const qm_call *call)
+{
+    const qm_tensor *x = call->in[0];
+    qm_convert(x->dtype, call->out[0].data, x->dtype, x->data, qm_tensor_count(x));
+    return QM_OK;
+}
+
+qm_dtype qm_type_int64(const qm_node *node, size_t output)
+{
+    (void)node, (void)output;
+    return QM_INT64;
+}
+
 int qm_rank_of_input(const qm_node *node)
 {
     return qm_node_input(node, 0)->tensor.shape.rank;
+}
+
+int qm_rank_one(const qm_node *node)
+{
+    (void)node;
+    return 1;
 }
 
 int qm_rank_two(const qm_node *node)

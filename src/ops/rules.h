@@ -23,13 +23,29 @@ qm_status qm_require_type(const qm_call *call, size_t input, qm_dtype dtype);
 qm_status qm_require_count(const qm_call *call, size_t input, size_t count);
 /* Inputs 0 to count - 1 all have the same float type. */
 qm_status qm_require_floats(const qm_call *call, size_t count);
+/* int32 or int64; it accepts an input that is left out. */
+qm_status qm_require_indices(const qm_call *call, size_t input);
+/* Refuses a result of more than QM_MAX_RANK axes. */
+qm_status qm_require_room(const qm_call *call, int rank);
 
 /* Turns an axis from -rank to rank - 1 into one from 0 up. */
 qm_status qm_resolve_axis(const qm_call *call, int64_t axis, int rank, int *out);
+/* The same for an index into an axis of `size` elements. Being outside is a fault of the data. */
+qm_status qm_resolve_index(const qm_call *call, int64_t index, int64_t size, size_t *out);
+/* Appends dims[first..end) of `from`. The caller has checked that there is room. */
+void qm_shape_append(qm_shape *shape, const qm_shape *from, int first, int end);
+
+/* The tensor of a constant or of a Constant node's `value`; else NULL, also for NULL. */
+const qm_tensor *qm_value_literal(const qm_value *value);
+/* An attribute that names a type. A number that is no type gives QM_UNDEFINED. */
+qm_dtype qm_attr_dtype(const qm_node *node, const char *name, qm_dtype fallback);
 
 /* Rules for the table. */
 qm_status qm_shape_of_input(const qm_call *call);
+qm_status qm_copy_input(const qm_call *call);
+qm_dtype qm_type_int64(const qm_node *node, size_t output);
 int qm_rank_of_input(const qm_node *node);
+int qm_rank_one(const qm_node *node);
 int qm_rank_two(const qm_node *node);
 
 /* ---- Broadcasting, as in NumPy ---- */
