@@ -36,7 +36,7 @@ qm_view qm_view_slice(qm_view view, int axis, int64_t start, int64_t count, int6
     /* An empty slice may start anywhere, and a single element may have any step. */
     if (qm_shape_count(&view.shape) > 0)
         view.data += start * view.strides[axis] * (ptrdiff_t)qm_dtype_size(view.dtype);
-    view.strides[axis] *= count > 1 ? step : 0;
+    view.strides[axis] *= count > 1 ? step : 1;
     return view;
 }
 

@@ -16,6 +16,7 @@ qm_view qm_view_of(const qm_tensor *tensor);
 qm_view qm_view_broadcast(const qm_tensor *tensor, const qm_shape *shape);
 /* Axis i of the result is axis order[i] of the tensor. */
 qm_view qm_view_permute(const qm_tensor *tensor, const int *order);
+/* It may reach outside the view, as long as it stays inside the tensor. */
 qm_view qm_view_slice(qm_view view, int axis, int64_t start, int64_t count, int64_t step);
 
 /* The views have one shape and one type, and share no element. */
