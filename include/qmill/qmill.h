@@ -59,7 +59,8 @@ typedef struct {
 
 /* ---- Tensors ---- */
 
-/* The numbers are those of ONNX's TensorProto.DataType. */
+/* The numbers are those of ONNX's TensorProto.DataType. An element of fewer than 8 bits has a byte
+ * to itself, whose other bits are zero. */
 typedef enum {
     QM_UNDEFINED = 0,
     QM_FLOAT32 = 1,
@@ -74,7 +75,19 @@ typedef enum {
     QM_FLOAT64 = 11,
     QM_UINT32 = 12,
     QM_UINT64 = 13,
-    QM_BFLOAT16 = 16
+    QM_BFLOAT16 = 16,
+    QM_FLOAT8E4M3FN = 17,
+    QM_FLOAT8E4M3FNUZ = 18,
+    QM_FLOAT8E5M2 = 19,
+    QM_FLOAT8E5M2FNUZ = 20,
+    QM_UINT4 = 21,
+    QM_INT4 = 22,
+    QM_FLOAT4E2M1 = 23,
+    QM_FLOAT8E8M0 = 24,
+    QM_UINT2 = 25,
+    QM_INT2 = 26,
+    QM_FLOAT6E2M3 = 27,
+    QM_FLOAT6E3M2 = 28
 } qm_dtype;
 
 #define QM_MAX_RANK 12

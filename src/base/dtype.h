@@ -6,10 +6,14 @@
 
 /* Bytes per element; 0 for a number that is no qm_dtype. */
 size_t qm_dtype_size(qm_dtype dtype);
+/* The bits that count. An element of fewer than 8 still takes a byte in memory. */
+size_t qm_dtype_bits(qm_dtype dtype);
 bool qm_dtype_is_float(qm_dtype dtype);
 /* The ends of an integer type or of bool, as qm_load_int() gives them. */
 int64_t qm_dtype_min(qm_dtype dtype);
 int64_t qm_dtype_max(qm_dtype dtype);
+/* The largest finite number of a float type. */
+double qm_dtype_largest(qm_dtype dtype);
 
 /* qm_load_int() gives a uint64 as its bits. After an exclusive or with this, the integers of every
  * type compare rightly as int64. */
@@ -19,7 +23,7 @@ static inline int64_t qm_order_flip(qm_dtype dtype)
 }
 
 /* Element `index` of an array of any type. Floats become integers by truncation, NaN as 0 and
- * saturating at the ends of int64; integers wrap when stored into a narrower type. */
+ * saturating at the ends of 64 bits; integers wrap when stored into a narrower type. */
 double qm_load_double(qm_dtype dtype, const void *data, size_t index);
 int64_t qm_load_int(qm_dtype dtype, const void *data, size_t index);
 void qm_store_double(qm_dtype dtype, void *data, size_t index, double value);

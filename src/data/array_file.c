@@ -89,6 +89,19 @@ static qm_status open_npz(qm_array_file *file, const char *path, qm_error *err)
     return QM_OK;
 }
 
+/* Bare bytes are taken for the input's own type, if NumPy has no other way to save that. */
+static qm_status settle_type(const qm_port *port, qm_npy_header *header, qm_error *err)
+{
+    if (!header->opaque)
+        return qm_values_check_type(port, header->dtype, err);
+    const size_t size = qm_dtype_size(header->dtype);
+    if (qm_npy_has_type(port->dtype) || qm_dtype_size(port->dtype) != size)
+        return QM_FAIL(err, QM_ERR_DATA, "input '%s' takes %s, but the data is untyped (V%zu)",
+                       port->name, qm_dtype_name(port->dtype), size);
+    header->dtype = port->dtype;
+    return QM_OK;
+}
+
 qm_status qm_array_file_open(qm_array_file *file, const char *path, qm_error *err)
 {
     qm_content content;
@@ -96,8 +109,7 @@ qm_status qm_array_file_open(qm_array_file *file, const char *path, qm_error *er
     QM_TRY_AT(content == QM_CONTENT_NPZ ? open_npz(file, path, err) : open_npy(file, path, err),
               err, "%s", path);
     for (size_t i = 0; i < file->count; i++)
-        QM_TRY_AT(qm_values_check_type(&file->ports[i], file->arrays[i].header.dtype, err), err,
-                  "%s", path);
+        QM_TRY_AT(settle_type(&file->ports[i], &file->arrays[i].header, err), err, "%s", path);
     return QM_OK;
 }
 

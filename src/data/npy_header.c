@@ -22,6 +22,11 @@ static const char *const type_codes[] = {
     [QM_UINT64] = "u8", [QM_FLOAT16] = "f2", [QM_FLOAT32] = "f4", [QM_FLOAT64] = "f8",
 };
 
+bool qm_npy_has_type(qm_dtype dtype)
+{
+    return (size_t)dtype < QM_COUNT(type_codes) && type_codes[dtype];
+}
+
 /* Moves past `word` if the text goes on with it. */
 static bool accept_word(const char **at, const char *word)
 {
@@ -55,6 +60,13 @@ static qm_status parse_type(const char *at, qm_npy_header *out, qm_error *err)
     if (*at == 'O')
         return QM_FAIL(err, QM_ERR_UNSUPPORTED,
                        "holds pickled Python objects; save an array of numbers instead");
+    /* The last is what ml_dtypes calls float8_e5m2. */
+    const bool wide = accept_word(&at, "V2'");
+    out->opaque = wide || accept_word(&at, "V1'") || accept_word(&at, "f1'");
+    if (out->opaque) {
+        out->dtype = wide ? QM_UINT16 : QM_UINT8;
+        return QM_OK;
+    }
     const size_t length = strcspn(at, "'");
     for (size_t i = 0; i < QM_COUNT(type_codes); i++)
         if (type_codes[i] && length == strlen(type_codes[i]) && accept_word(&at, type_codes[i])) {
@@ -133,11 +145,13 @@ qm_npy_prefix qm_npy_header_write(qm_dtype dtype, const qm_shape *shape)
 {
     enum { LENGTH_AT = MAGIC_BYTES + VERSION_BYTES, TEXT_AT = LENGTH_AT + 2 };
     qm_npy_prefix out = {"\x93NUMPY\1", 0};
+    const char *opaque = qm_dtype_size(dtype) == 2 ? "V2" : "V1";
+    const char *code = qm_npy_has_type(dtype) ? type_codes[dtype] : opaque;
     const qm_shape_string list = qm_shape_text(shape);
-    const int length = snprintf(out.bytes + TEXT_AT, sizeof out.bytes - TEXT_AT,
-                                "{'descr': '%c%s', 'fortran_order': False, 'shape': (%.*s%s), }",
-                                native_order, type_codes[dtype], (int)strlen(list.text) - 2,
-                                list.text + 1, shape->rank == 1 ? "," : "");
+    const int length =
+        snprintf(out.bytes + TEXT_AT, sizeof out.bytes - TEXT_AT,
+                 "{'descr': '%c%s', 'fortran_order': False, 'shape': (%.*s%s), }", native_order,
+                 code, (int)strlen(list.text) - 2, list.text + 1, shape->rank == 1 ? "," : "");
     const size_t text_end = TEXT_AT + (size_t)length;
     out.size = qm_round_up(text_end + 1, ALIGNMENT);
     memset(out.bytes + text_end, ' ', out.size - text_end);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "onnx/onnx.h"
+#include "onnx/packing.h"
 #include "onnx/reader.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as ONNX stores them");
@@ -19,13 +20,8 @@ qm_status qm_reader_map(qm_reader *reader, const char *path, qm_bytes *out)
 
 qm_status qm_read_dtype(int32_t number, qm_dtype *out, qm_error *err)
 {
-    static const char *const others[] = {[0] = "undefined",     [8] = "string",
-                                         [14] = "complex64",    [15] = "complex128",
-                                         [17] = "float8e4m3fn", [18] = "float8e4m3fnuz",
-                                         [19] = "float8e5m2",   [20] = "float8e5m2fnuz",
-                                         [21] = "uint4",        [22] = "int4",
-                                         [23] = "float4e2m1",   [24] = "float8e8m0",
-                                         [25] = "uint2",        [26] = "int2"};
+    static const char *const others[] = {
+        [0] = "undefined", [8] = "string", [14] = "complex64", [15] = "complex128"};
     if (qm_dtype_size((qm_dtype)number) > 0) {
         *out = (qm_dtype)number;
         return QM_OK;
@@ -106,12 +102,22 @@ static qm_status find_external(qm_reader *reader, const QmPb__Tensor *fields, si
     return QM_OK;
 }
 
+static qm_status take_packed(qm_reader *reader, const uint8_t *stream, qm_tensor *tensor)
+{
+    tensor->data = qm_module_alloc(reader->module, qm_tensor_bytes(tensor), 1);
+    QM_TRY(qm_module_status(reader->module, reader->err));
+    qm_unpack(tensor, stream);
+    return QM_OK;
+}
+
 static qm_status take_raw(qm_reader *reader, qm_bytes raw, qm_tensor *tensor)
 {
-    if (raw.size != qm_tensor_bytes(tensor))
+    if (raw.size != qm_stored_bytes(tensor))
         return QM_FAIL(reader->err, QM_ERR_FORMAT, "has %zu bytes, but %s %s needs %zu", raw.size,
                        qm_dtype_name(tensor->dtype), qm_shape_text(&tensor->shape).text,
-                       qm_tensor_bytes(tensor));
+                       qm_stored_bytes(tensor));
+    if (qm_is_packed(tensor->dtype))
+        return take_packed(reader, raw.data, tensor);
     if ((uintptr_t)raw.data % qm_dtype_size(tensor->dtype) == 0) {
         tensor->data = (void *)raw.data;
         return QM_OK;
@@ -143,7 +149,9 @@ static qm_tensor typed_field(const QmPb__Tensor *fields, qm_dtype dtype)
 static qm_status take_typed(qm_reader *reader, const QmPb__Tensor *fields, qm_tensor *tensor)
 {
     const qm_tensor stored = typed_field(fields, tensor->dtype);
-    const size_t count = qm_tensor_count(tensor);
+    /* Each number holds a byte of the packed stream, unless the elements would straddle bytes. */
+    const bool packed = qm_is_packed(tensor->dtype) && 8 % qm_dtype_bits(tensor->dtype) == 0;
+    const size_t count = packed ? qm_stored_bytes(tensor) : qm_tensor_count(tensor);
     if (qm_tensor_count(&stored) != count)
         return QM_FAIL(reader->err, QM_ERR_FORMAT, "has %zu elements, but shape %s needs %zu",
                        qm_tensor_count(&stored), qm_shape_text(&tensor->shape).text, count);
@@ -153,10 +161,11 @@ static qm_status take_typed(qm_reader *reader, const QmPb__Tensor *fields, qm_te
     }
     tensor->data = qm_module_alloc(reader->module, qm_tensor_bytes(tensor), 1);
     QM_TRY(qm_module_status(reader->module, reader->err));
-    /* The 16-bit floats are stored as their bits. */
-    const qm_dtype as = qm_dtype_size(tensor->dtype) == 2 ? QM_UINT16 : tensor->dtype;
+    /* The small floats are stored as their bits. */
+    const size_t size = qm_dtype_size(tensor->dtype);
+    const qm_dtype as = size == 1 ? QM_UINT8 : size == 2 ? QM_UINT16 : tensor->dtype;
     qm_convert(as, tensor->data, stored.dtype, stored.data, count);
-    return QM_OK;
+    return packed ? take_packed(reader, tensor->data, tensor) : QM_OK;
 }
 
 static qm_status read_contents(qm_reader *reader, qm_bytes message, const QmPb__Tensor *fields,
@@ -170,7 +179,7 @@ static qm_status read_contents(qm_reader *reader, qm_bytes message, const QmPb__
 
     qm_bytes raw;
     if (fields->data_location == QM_DATA_LOCATION_EXTERNAL)
-        QM_TRY(find_external(reader, fields, qm_tensor_bytes(out), &raw));
+        QM_TRY(find_external(reader, fields, qm_stored_bytes(out), &raw));
     else if (!qm_wire_next(&message, QM_TENSOR_RAW_DATA, &raw))
         return take_typed(reader, fields, out);
     return take_raw(reader, raw, out);

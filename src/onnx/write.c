@@ -4,6 +4,7 @@
 #include "graph/attr.h"
 #include "onnx/metadata.h"
 #include "onnx/onnx.h"
+#include "onnx/packing.h"
 #include "onnx/sink.h"
 
 /* Smaller constants, such as shapes, stay in the model, where shape inference can see them. */
@@ -29,16 +30,35 @@ static void put_property(qm_sink *sink, const void *object)
     qm_put_fields(sink, &fields.base, NULL);
 }
 
-static void put_external_data(qm_sink *sink, const qm_tensor *tensor)
+static void put_external_data(qm_sink *sink, const void *bytes, size_t size)
 {
-    const size_t size = qm_tensor_bytes(tensor);
     char offset[24], length[24];
-    (void)snprintf(offset, sizeof offset, "%zu", qm_put_external(sink, tensor->data, size));
+    (void)snprintf(offset, sizeof offset, "%zu", qm_put_external(sink, bytes, size));
     (void)snprintf(length, sizeof length, "%zu", size);
     const qm_property entries[] = {
         {"location", sink->data_name}, {"offset", offset}, {"length", length}};
     for (size_t i = 0; i < QM_COUNT(entries); i++)
         qm_put_nested(sink, TENSOR_EXTERNAL_DATA, put_property, &entries[i]);
+}
+
+static void put_contents(qm_sink *sink, const qm_tensor *tensor, bool external)
+{
+    const size_t size = qm_stored_bytes(tensor);
+    uint8_t *packed = NULL;
+    /* A sink that only counts never reads the bytes. */
+    if (qm_is_packed(tensor->dtype) && sink->model.stream) {
+        packed = qm_alloc_aligned(size);
+        if (!packed) {
+            sink->out_of_memory = true;
+            return;
+        }
+        qm_pack(packed, tensor);
+    }
+    if (external)
+        put_external_data(sink, packed ? packed : tensor->data, size);
+    else
+        qm_put_bytes(sink, QM_TENSOR_RAW_DATA, packed ? packed : tensor->data, size);
+    free(packed);
 }
 
 static void put_constant(qm_sink *sink, const void *object)
@@ -55,10 +75,7 @@ static void put_constant(qm_sink *sink, const void *object)
     fields.has_data_location = external;
     fields.data_location = QM_DATA_LOCATION_EXTERNAL;
     qm_put_fields(sink, &fields.base, value->unknown_fields);
-    if (external)
-        put_external_data(sink, tensor);
-    else
-        qm_put_bytes(sink, QM_TENSOR_RAW_DATA, tensor->data, qm_tensor_bytes(tensor));
+    put_contents(sink, tensor, external);
 }
 
 static void put_attribute(qm_sink *sink, const void *object)

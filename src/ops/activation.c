@@ -1,7 +1,7 @@
 /* Activation functions. Their comparisons are written so that a NaN passes through. */
 #include <tgmath.h>
 
-#include "ops/elementwise.h"
+#include "ops/arithmetic.h"
 #include "ops/families.h"
 #include "ops/floats.h"
 
@@ -55,6 +55,27 @@ static qm_status gelu(const qm_call *call)
     return QM_OK;
 }
 
+static qm_status gated_shape(const qm_call *call)
+{
+    QM_TRY(qm_require_floats(call, 2));
+    QM_TRY(qm_require_dims(call, 1, call->in[0]->shape));
+    return qm_shape_of_input(call);
+}
+
+static qm_status gated_gelu(const qm_call *call)
+{
+    QM_TRY(gelu(call));
+    qm_binary_apply(&qm_binary_multiply, call->out, call->out, call->in[1]);
+    return QM_OK;
+}
+
+static qm_status gated_swish(const qm_call *call)
+{
+    qm_unary_apply(call, &swish, qm_attr_float(call->node, "alpha", 1), 0);
+    qm_binary_apply(&qm_binary_multiply, call->out, call->out, call->in[1]);
+    return QM_OK;
+}
+
 static qm_status clip_shape(const qm_call *call)
 {
     for (size_t bound = 1; bound <= 2; bound++) {
@@ -99,6 +120,8 @@ const qm_op qm_activation_ops[] = {
     QM_UNARY_OP("Mish", mish),
     QM_BINARY_OP("PRelu", prelu),
     {"Gelu", 1, 1, qm_shape_of_input, gelu, .flow = QM_FLOW_ELEMENTWISE},
+    {"GeGLU", 2, 2, gated_shape, gated_gelu, QM_FLOW_ELEMENTWISE, .in_float32 = true},
+    {"SwiGLU", 2, 2, gated_shape, gated_swish, QM_FLOW_ELEMENTWISE, .in_float32 = true},
     {"Clip", 1, 3, clip_shape, clip, QM_FLOW_ELEMENTWISE,
      .index_inputs = QM_INPUT(1) | QM_INPUT(2)},
     {0},

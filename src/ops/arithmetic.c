@@ -1,13 +1,14 @@
 /* Arithmetic on broadcast inputs. Integers wrap around, and dividing one by zero gives zero, as in
  * NumPy. */
+#include "ops/arithmetic.h"
+
 #include <tgmath.h>
 
-#include "ops/elementwise.h"
 #include "ops/families.h"
 
 QM_BINARY_FLOATS(add, float, a + b)
 QM_BINARY_INTEGER(add, uint64_t, a + b)
-static const qm_binary add = {add_floats, add_real, add_integer, NULL};
+const qm_binary qm_binary_add = {add_floats, add_real, add_integer, NULL};
 
 QM_BINARY_FLOATS(subtract, float, a - b)
 QM_BINARY_INTEGER(subtract, uint64_t, a - b)
@@ -15,7 +16,7 @@ static const qm_binary subtract = {subtract_floats, subtract_real, subtract_inte
 
 QM_BINARY_FLOATS(multiply, float, (a) * (b))
 QM_BINARY_INTEGER(multiply, uint64_t, (a) * (b))
-static const qm_binary multiply = {multiply_floats, multiply_real, multiply_integer, NULL};
+const qm_binary qm_binary_multiply = {multiply_floats, multiply_real, multiply_integer, NULL};
 
 /* The lowest integer over -1 would trap too. */
 QM_BINARY_FLOATS(divide, float, a / b)
@@ -26,12 +27,13 @@ static const qm_binary divide = {divide_floats, divide_real, divide_integer, div
 QM_BINARY_FLOATS(larger, float, a > b || isnan(a) ? a : b)
 QM_BINARY_INTEGER(larger, int64_t, QM_MAX(a, b))
 QM_BINARY_NATURAL(larger, QM_MAX(a, b))
-static const qm_binary larger = {larger_floats, larger_real, larger_integer, larger_natural};
+const qm_binary qm_binary_larger = {larger_floats, larger_real, larger_integer, larger_natural};
 
 QM_BINARY_FLOATS(smaller, float, a < b || isnan(a) ? a : b)
 QM_BINARY_INTEGER(smaller, int64_t, QM_MIN(a, b))
 QM_BINARY_NATURAL(smaller, QM_MIN(a, b))
-static const qm_binary smaller = {smaller_floats, smaller_real, smaller_integer, smaller_natural};
+const qm_binary qm_binary_smaller = {smaller_floats, smaller_real, smaller_integer,
+                                     smaller_natural};
 
 /* The remainder with the sign of the dividend, as in C. */
 QM_BINARY_FLOATS(rest, float, fmod(a, b))
@@ -72,6 +74,12 @@ static int64_t power_integer(int64_t base, int64_t exponent)
 QM_BINARY_FLOATS(power, float, b == 2 ? a * a : b == 3 ? a * a * a : pow(a, b))
 static const qm_binary power = {power_floats, power_real, power_integer, NULL};
 
+double qm_log_add_exp(double a, double b)
+{
+    /* Equal infinities have no difference. */
+    return a == b ? a + M_LN2 : larger_real(a, b) + log1p(exp(-fabs(a - b)));
+}
+
 static qm_status mod(const qm_call *call)
 {
     const qm_binary *kind = qm_attr_int(call->node, "fmod", 0) ? &rest : &modulo;
@@ -88,16 +96,18 @@ static qm_status mean(const qm_call *call)
 }
 
 const qm_op qm_arithmetic_ops[] = {
-    QM_BINARY_OP("Add", add),
+    QM_BINARY_OP("Add", qm_binary_add),
     QM_BINARY_OP("Sub", subtract),
-    QM_BINARY_OP("Mul", multiply),
+    QM_BINARY_OP("Mul", qm_binary_multiply),
     QM_BINARY_OP("Div", divide),
     {"Mod", 2, 2, qm_binary_shape, mod, QM_FLOW_ELEMENTWISE, .detail = &modulo},
     {"Pow", 2, 2, qm_broadcast_shape, qm_binary_run, QM_FLOW_ELEMENTWISE, .detail = &power},
-    {"Sum", 1, QM_VARIADIC, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE, .detail = &add},
-    {"Mean", 1, QM_VARIADIC, qm_binary_shape, mean, QM_FLOW_ELEMENTWISE, .detail = &add},
-    {"Max", 1, QM_VARIADIC, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE, .detail = &larger},
+    {"Sum", 1, QM_VARIADIC, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE,
+     .detail = &qm_binary_add},
+    {"Mean", 1, QM_VARIADIC, qm_binary_shape, mean, QM_FLOW_ELEMENTWISE, .detail = &qm_binary_add},
+    {"Max", 1, QM_VARIADIC, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE,
+     .detail = &qm_binary_larger},
     {"Min", 1, QM_VARIADIC, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE,
-     .detail = &smaller},
+     .detail = &qm_binary_smaller},
     {0},
 };

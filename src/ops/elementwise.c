@@ -65,25 +65,36 @@ qm_status qm_binary_shape(const qm_call *call)
     return qm_broadcast_shape(call);
 }
 
-static void combine_reals(const qm_binary *binary, const qm_view *views, const qm_walk *row)
+static void combine_reals(const qm_binary *binary, const qm_dtype *types, const qm_walk *row)
 {
     for (size_t i = 0; i < row->length; i++) {
-        const double a = qm_load_double(views[1].dtype, row->data[1], i * (size_t)row->step[1]);
-        const double b = qm_load_double(views[2].dtype, row->data[2], i * (size_t)row->step[2]);
-        qm_store_double(views[0].dtype, row->data[0], i, binary->real(a, b));
+        const double a = qm_load_double(types[1], row->data[1], i * (size_t)row->step[1]);
+        const double b = qm_load_double(types[2], row->data[2], i * (size_t)row->step[2]);
+        qm_store_double(types[0], row->data[0], i, binary->real(a, b));
     }
 }
 
-static void combine_integers(const qm_binary *binary, const qm_view *views, const qm_walk *row)
+static void combine_integers(const qm_binary *binary, const qm_dtype *types, const qm_walk *row)
 {
-    const bool natural = views[1].dtype == QM_UINT64 && binary->natural;
+    const bool natural = types[1] == QM_UINT64 && binary->natural;
     for (size_t i = 0; i < row->length; i++) {
-        const int64_t a = qm_load_int(views[1].dtype, row->data[1], i * (size_t)row->step[1]);
-        const int64_t b = qm_load_int(views[2].dtype, row->data[2], i * (size_t)row->step[2]);
-        qm_store_int(views[0].dtype, row->data[0], i,
+        const int64_t a = qm_load_int(types[1], row->data[1], i * (size_t)row->step[1]);
+        const int64_t b = qm_load_int(types[2], row->data[2], i * (size_t)row->step[2]);
+        qm_store_int(types[0], row->data[0], i,
                      natural ? (int64_t)binary->natural((uint64_t)a, (uint64_t)b)
                              : binary->integer(a, b));
     }
+}
+
+/* `types` are those of the output and the two inputs. */
+static void combine(const qm_binary *binary, const qm_dtype *types, const qm_walk *row)
+{
+    if (types[1] == QM_FLOAT32 && types[2] == QM_FLOAT32)
+        binary->floats(row);
+    else if (qm_dtype_is_float(types[1]) || qm_dtype_is_float(types[2]))
+        combine_reals(binary, types, row);
+    else
+        combine_integers(binary, types, row);
 }
 
 void qm_binary_apply(const qm_binary *binary, const qm_tensor *out, const qm_tensor *a,
@@ -91,15 +102,16 @@ void qm_binary_apply(const qm_binary *binary, const qm_tensor *out, const qm_ten
 {
     const qm_view views[] = {qm_view_of(out), qm_view_broadcast(a, &out->shape),
                              qm_view_broadcast(b, &out->shape)};
-    const bool is_real = qm_dtype_is_float(a->dtype) || qm_dtype_is_float(b->dtype);
-    for (qm_walk row = qm_walk_start(views, 3); row.length; qm_walk_next(&row)) {
-        if (a->dtype == QM_FLOAT32 && b->dtype == QM_FLOAT32)
-            binary->floats(&row);
-        else if (is_real)
-            combine_reals(binary, views, &row);
-        else
-            combine_integers(binary, views, &row);
-    }
+    const qm_dtype types[] = {out->dtype, a->dtype, b->dtype};
+    for (qm_walk row = qm_walk_start(views, 3); row.length; qm_walk_next(&row))
+        combine(binary, types, &row);
+}
+
+void qm_binary_accumulate(const qm_binary *binary, qm_dtype dtype, void *totals, void *terms,
+                          size_t count)
+{
+    const qm_walk row = {count, {totals, totals, terms}, .step = {1, 1, 1}};
+    combine(binary, (qm_dtype[]){dtype, dtype, dtype}, &row);
 }
 
 qm_status qm_binary_run(const qm_call *call)

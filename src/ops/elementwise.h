@@ -110,6 +110,10 @@ typedef struct {
 void qm_binary_apply(const qm_binary *binary, const qm_tensor *out, const qm_tensor *a,
                      const qm_tensor *b);
 
+/* Combines each of `count` totals with its term. */
+void qm_binary_accumulate(const qm_binary *binary, qm_dtype dtype, void *totals, void *terms,
+                          size_t count);
+
 /* Broadcasts all inputs, whatever their types. */
 qm_status qm_broadcast_shape(const qm_call *call);
 /* The same, for inputs of one type that the operator's qm_binary takes. */

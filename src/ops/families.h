@@ -7,16 +7,22 @@
 #define QM_FAMILIES(X)                                                                             \
     X(activation)                                                                                  \
     X(arithmetic)                                                                                  \
+    X(bitwise)                                                                                     \
     X(branch)                                                                                      \
     X(cast)                                                                                        \
     X(channel_norm)                                                                                \
     X(constant)                                                                                    \
     X(conv)                                                                                        \
+    X(cumulative)                                                                                  \
+    X(extremes)                                                                                    \
+    X(figures)                                                                                     \
+    X(filter)                                                                                      \
     X(gather)                                                                                      \
     X(layer_norm)                                                                                  \
     X(logic)                                                                                       \
     X(math)                                                                                        \
     X(matmul)                                                                                      \
+    X(pack)                                                                                        \
     X(pad)                                                                                         \
     X(pool)                                                                                        \
     X(qlinear)                                                                                     \
@@ -25,6 +31,7 @@
     X(repeat)                                                                                      \
     X(reshape)                                                                                     \
     X(resize)                                                                                      \
+    X(scatter)                                                                                     \
     X(slice)                                                                                       \
     X(softmax)                                                                                     \
     X(transpose)

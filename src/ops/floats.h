@@ -38,6 +38,12 @@ typedef struct {
 
 qm_around qm_around_axis(const qm_tensor *tensor, int axis);
 
+/* A lane is the elements along that axis; there are outer * inner of them. */
+static inline size_t qm_lane_element(qm_around around, size_t lane, size_t position)
+{
+    return (lane / around.inner * around.size + position) * around.inner + lane % around.inner;
+}
+
 /* The first `count` elements of a tensor broadcast to `to`. NULL if there is no memory. */
 const float *qm_broadcast_floats(const qm_call *call, const qm_tensor *tensor, const qm_shape *to,
                                  size_t count);

@@ -1,7 +1,7 @@
 /* Reading elements by index. */
 #include "ops/families.h"
-#include "ops/floats.h"
 #include "ops/lists.h"
+#include "ops/places.h"
 
 static qm_status gather_shape(const qm_call *call)
 {
@@ -18,34 +18,18 @@ static qm_status gather_shape(const qm_call *call)
     return QM_OK;
 }
 
-/* Inlined for a constant size, where memcpy() is a single move. */
-static inline void copy_blocks(char *to, const char *from, const size_t *blocks, size_t count,
-                               size_t size)
-{
-    for (size_t i = 0; i < count; i++)
-        memcpy(to + i * size, from + blocks[i] * size, size);
-}
-
 static qm_status gather(const qm_call *call)
 {
     const qm_tensor *x = call->in[0], *indices = call->in[1];
     int axis;
     QM_TRY(qm_call_axis(call, 0, &axis));
-    const qm_around around = qm_around_axis(x, axis);
-    const size_t count = qm_tensor_count(indices), size = around.inner * qm_dtype_size(x->dtype);
-    size_t *blocks = QM_NEW(call->scratch, size_t, count);
-    if (!blocks)
+    const size_t count = qm_tensor_count(indices);
+    size_t *chosen = QM_NEW(call->scratch, size_t, count);
+    if (!chosen)
         return QM_NOMEM(call->err);
     for (size_t i = 0; i < count; i++)
-        QM_TRY(qm_resolve_index(call, qm_tensor_int(indices, i), x->shape.dims[axis], &blocks[i]));
-    for (size_t outer = 0; outer < around.outer; outer++) {
-        char *to = (char *)call->out[0].data + outer * count * size;
-        const char *from = (const char *)x->data + outer * around.size * size;
-        if (size == sizeof(float))
-            copy_blocks(to, from, blocks, count, sizeof(float));
-        else
-            copy_blocks(to, from, blocks, count, size);
-    }
+        QM_TRY(qm_resolve_index(call, qm_tensor_int(indices, i), x->shape.dims[axis], &chosen[i]));
+    qm_take(call->out[0].data, x, axis, chosen, count);
     return QM_OK;
 }
 
@@ -55,8 +39,40 @@ static int gather_rank(const qm_node *node)
     return rank == QM_UNKNOWN || indices == QM_UNKNOWN ? QM_UNKNOWN : rank - 1 + indices;
 }
 
+static qm_status places_shape(const qm_call *call)
+{
+    const qm_indexing *indexing = call->node->definition->detail;
+    return indexing->shape(call, &call->out[0].shape);
+}
+
+static qm_status gather_places(const qm_call *call)
+{
+    const qm_indexing *indexing = call->node->definition->detail;
+    qm_places places;
+    QM_TRY(indexing->find(call, &places));
+    qm_tensor blocks = *call->in[0];
+    blocks.shape = (qm_shape){
+        2, {(int64_t)(qm_tensor_count(&blocks) / places.length), (int64_t)places.length}};
+    qm_take(call->out[0].data, &blocks, 0, places.blocks, places.count);
+    return QM_OK;
+}
+
+static int tuples_rank(const qm_node *node)
+{
+    const qm_shape *indices = &qm_node_input(node, 1)->tensor.shape;
+    const int64_t rank = qm_rank_of_input(node), batch = qm_attr_int(node, "batch_dims", 0);
+    const int64_t length = indices->rank > 0 ? indices->dims[indices->rank - 1] : QM_UNKNOWN;
+    if (length == QM_UNKNOWN || batch < 0 || batch > rank || length > rank - batch)
+        return QM_UNKNOWN;
+    return indices->rank - 1 + (int)(rank - batch - length);
+}
+
 const qm_op qm_gather_ops[] = {
     {"Gather", 2, 2, gather_shape, gather, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),
      .rank = gather_rank},
+    {"GatherElements", 2, 2, places_shape, gather_places, QM_FLOW_SELECTS,
+     .index_inputs = QM_INPUT(1), .rank = qm_rank_of_input, .detail = &qm_by_element},
+    {"GatherND", 2, 2, places_shape, gather_places, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),
+     .rank = tuples_rank, .detail = &qm_by_tuple},
     {0},
 };

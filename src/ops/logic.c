@@ -75,12 +75,6 @@ static qm_status where(const qm_call *call)
     return QM_OK;
 }
 
-static qm_dtype where_type(const qm_node *node, size_t output)
-{
-    (void)output;
-    return qm_node_input(node, 1)->tensor.dtype;
-}
-
 static qm_dtype bool_type(const qm_node *node, size_t output)
 {
     (void)node, (void)output;
@@ -101,6 +95,6 @@ const qm_op qm_logic_ops[] = {
     COMPARISON_OP("GreaterOrEqual", greater_or_equal),
     {"IsNaN", 1, 1, qm_shape_of_input, is_nan, QM_FLOW_ELEMENTWISE, .type = bool_type},
     {"IsInf", 1, 1, qm_shape_of_input, is_infinite, QM_FLOW_ELEMENTWISE, .type = bool_type},
-    {"Where", 3, 3, where_shape, where, QM_FLOW_ELEMENTWISE, .type = where_type},
+    {"Where", 3, 3, where_shape, where, QM_FLOW_ELEMENTWISE, .type = qm_type_of_input_1},
     {0},
 };

@@ -1,33 +1,73 @@
-/* Between floats and codes. */
-#include "ops/codes.h"
-#include "ops/families.h"
+/* Between floats and codes. Codes that are small floats reach `run` as float32, like all floats. */
+#include <math.h>
 
-/* Element i has the parameters of channel i / run % channels. */
+#include "ops/families.h"
+#include "ops/floats.h"
+#include "ops/lists.h"
+
+/* Per tensor, one channel holds everything. */
 typedef struct {
-    size_t run, channels;
+    qm_around around;
+    size_t block_size; /* 0 unless blocked */
 } layout;
+
+/* Neighbouring elements that have the same scale and zero point. */
+typedef struct {
+    size_t first, end, parameter;
+} stretch;
 
 static qm_status find_layout(const qm_call *call, layout *out)
 {
     const qm_tensor *x = call->in[0];
-    if (qm_attr_int(call->node, "block_size", 0))
-        return QM_UNSUPPORTED(call, "blocked quantization is not supported");
-    *out = (layout){qm_tensor_count(x), 1};
-    if (qm_tensor_count(call->in[1]) != 1) {
-        int axis;
-        QM_TRY(qm_resolve_axis(call, qm_attr_int(call->node, "axis", 1), x->shape.rank, &axis));
-        *out = (layout){qm_shape_span(&x->shape, axis + 1, x->shape.rank),
-                        (size_t)x->shape.dims[axis]};
+    const int64_t block_size = qm_attr_int(call->node, "block_size", 0);
+    QM_REQUIRE(call, block_size >= 0, "'block_size' is negative");
+    QM_TRY(qm_require_count(call, 2, qm_tensor_count(call->in[1])));
+    *out = (layout){{1, 1, qm_tensor_count(x)}, 0};
+    if (qm_tensor_count(call->in[1]) == 1)
+        return QM_OK;
+    int axis;
+    QM_TRY(qm_call_axis(call, 1, &axis));
+    *out = (layout){qm_around_axis(x, axis), (size_t)block_size};
+    if (block_size == 0)
+        return qm_require_count(call, 1, out->around.size);
+    qm_shape blocks = x->shape;
+    blocks.dims[axis] = (int64_t)qm_divide_up(out->around.size, out->block_size);
+    return qm_require_dims(call, 1, blocks);
+}
+
+/* The stretch that starts at element `first`. */
+static stretch stretch_at(const layout *l, size_t first)
+{
+    const size_t inner = l->around.inner, size = l->around.size;
+    const size_t row = first / inner, channel = row % size;
+    if (l->block_size == 0)
+        return (stretch){first, first + inner, channel};
+    const size_t block = row / size * qm_divide_up(size, l->block_size) + channel / l->block_size;
+    const size_t length = inner == 1 ? QM_MIN(l->block_size, size - channel) : 1;
+    return (stretch){first, first + length, block * inner + first % inner};
+}
+
+typedef void convert_fn(const qm_call *call, stretch part, float scale, double zero_point);
+
+static qm_status convert_stretches(const qm_call *call, convert_fn *convert)
+{
+    layout l;
+    QM_TRY(find_layout(call, &l));
+    for (size_t first = 0, count = qm_tensor_count(call->out); first < count;) {
+        const stretch part = stretch_at(&l, first);
+        convert(call, part, (float)qm_tensor_double(call->in[1], part.parameter),
+                call->in[2] ? qm_tensor_double(call->in[2], part.parameter) : 0);
+        first = part.end;
     }
-    QM_TRY(qm_require_count(call, 1, out->channels));
-    return qm_require_count(call, 2, out->channels);
+    return QM_OK;
 }
 
 static qm_status conversion_shape(const qm_call *call, qm_dtype numbers, qm_dtype codes,
                                   size_t widest)
 {
-    if (!qm_dtype_is_float(numbers) || qm_dtype_is_float(codes) || qm_dtype_size(codes) > widest ||
-        codes == QM_BOOL || codes == QM_UINT32)
+    const size_t bits = qm_dtype_bits(codes);
+    if (!qm_dtype_is_float(numbers) || bits > (qm_dtype_is_float(codes) ? 8 : widest) ||
+        codes == QM_BOOL)
         return QM_UNSUPPORTED(call, "%s as codes of %s is not supported", qm_dtype_name(codes),
                               qm_dtype_name(numbers));
     layout unused;
@@ -38,55 +78,131 @@ static qm_status conversion_shape(const qm_call *call, qm_dtype numbers, qm_dtyp
 
 static qm_status quantize_shape(const qm_call *call)
 {
-    return conversion_shape(call, call->in[0]->dtype, call->out[0].dtype, 2);
+    return conversion_shape(call, call->in[0]->dtype, call->out[0].dtype, 16);
 }
 
 static qm_status dequantize_shape(const qm_call *call)
 {
-    return conversion_shape(call, call->out[0].dtype, call->in[0]->dtype, 4);
+    return conversion_shape(call, call->out[0].dtype, call->in[0]->dtype, 32);
+}
+
+static float round_to(qm_dtype precision, float value)
+{
+    double stored;
+    qm_store_double(precision, &stored, 0, value);
+    return (float)qm_load_double(precision, &stored, 0);
+}
+
+static float divide_in(qm_dtype precision, float x, float scale)
+{
+    return round_to(precision, round_to(precision, x) / round_to(precision, scale));
+}
+
+/* Division is in float32, as in ONNX Runtime, unless the node asks for less. */
+static qm_dtype division_type(const qm_node *node)
+{
+    const qm_dtype stated = qm_attr_dtype(node, "precision", QM_FLOAT32);
+    return qm_dtype_is_float(stated) ? stated : QM_FLOAT32;
+}
+
+static void to_integers(const qm_call *call, stretch part, float scale, double zero_point)
+{
+    const float *x = call->in[0]->data;
+    const qm_tensor *y = call->out;
+    const qm_dtype precision = division_type(call->node);
+    const qm_format format = {y->dtype, (int32_t)qm_dtype_min(y->dtype),
+                              .max = (int32_t)qm_dtype_max(y->dtype)};
+    const qm_affine shift = {1, (int32_t)zero_point};
+    for (size_t i = part.first; i < part.end; i++) {
+        const float steps =
+            precision == QM_FLOAT32 ? x[i] / scale : divide_in(precision, x[i], scale);
+        qm_store_int(y->dtype, y->data, i, qm_encode(steps, shift, &format));
+    }
+}
+
+static void to_small_floats(const qm_call *call, stretch part, float scale, double zero_point)
+{
+    const qm_node *node = call->node;
+    const float *x = call->in[0]->data;
+    float *y = call->out[0].data;
+    const qm_dtype precision = division_type(node), codes = node->outputs[0]->tensor.dtype;
+    const float limit =
+        qm_attr_int(node, "saturate", 1) ? (float)qm_dtype_largest(codes) : INFINITY;
+    for (size_t i = part.first; i < part.end; i++) {
+        const float steps = divide_in(precision, x[i], scale) + (float)zero_point;
+        y[i] = fabsf(steps) > limit ? copysignf(limit, steps) : steps;
+    }
 }
 
 static qm_status quantize(const qm_call *call)
 {
-    layout l;
-    QM_TRY(find_layout(call, &l));
-    const float *x = call->in[0]->data;
-    const qm_tensor *y = call->out;
-    const qm_format format = qm_format_of(y->dtype);
-    for (size_t start = 0, count = qm_tensor_count(y); start < count; start += l.run) {
-        const qm_affine affine = qm_call_affine(call, 1, start / l.run % l.channels);
-        for (size_t i = start; i < start + l.run; i++)
-            qm_store_int(y->dtype, y->data, i, qm_encode(x[i], affine, &format));
-    }
-    return QM_OK;
+    return convert_stretches(call,
+                             call->out[0].dtype == QM_FLOAT32 ? to_small_floats : to_integers);
+}
+
+static void to_numbers(const qm_call *call, stretch part, float scale, double zero_point)
+{
+    float *y = call->out[0].data;
+    for (size_t i = part.first; i < part.end; i++)
+        y[i] = (float)(qm_tensor_double(call->in[0], i) - zero_point) * scale;
 }
 
 static qm_status dequantize(const qm_call *call)
 {
-    layout l;
-    QM_TRY(find_layout(call, &l));
-    float *y = call->out[0].data;
-    for (size_t start = 0, count = qm_tensor_count(call->out); start < count; start += l.run) {
-        const qm_affine affine = qm_call_affine(call, 1, start / l.run % l.channels);
-        for (size_t i = start; i < start + l.run; i++)
-            y[i] = qm_decode((int32_t)qm_tensor_int(call->in[0], i), affine);
-    }
-    return QM_OK;
+    return convert_stretches(call, to_numbers);
 }
 
 static qm_dtype quantize_type(const qm_node *node, size_t output)
 {
     (void)output;
     const qm_value *zero_point = qm_node_input(node, 2);
-    const qm_dtype stated = (qm_dtype)qm_attr_int(node, "output_dtype", QM_UNDEFINED);
-    return zero_point ? zero_point->tensor.dtype : stated ? stated : QM_UINT8;
+    return zero_point ? zero_point->tensor.dtype : qm_attr_dtype(node, "output_dtype", QM_UINT8);
 }
 
 static qm_dtype dequantize_type(const qm_node *node, size_t output)
 {
-    (void)output;
-    const qm_dtype stated = (qm_dtype)qm_attr_int(node, "output_dtype", QM_UNDEFINED);
-    return stated ? stated : qm_node_input(node, 1)->tensor.dtype;
+    return qm_attr_dtype(node, "output_dtype", qm_type_of_input_1(node, output));
+}
+
+static qm_status dynamic_shape(const qm_call *call)
+{
+    QM_TRY(qm_require_type(call, 0, QM_FLOAT32));
+    call->out[1].shape = call->out[2].shape = (qm_shape){0};
+    return qm_shape_of_input(call);
+}
+
+/* ONNX defines this in float32, where qm_affine_for_range() would differ in the last bit. */
+static qm_affine dynamic_affine(const float *x, size_t count, const qm_format *format)
+{
+    float low = 0, high = 0;
+    for (size_t i = 0; i < count; i++) {
+        low = QM_MIN(x[i], low);
+        high = QM_MAX(x[i], high);
+    }
+    const float scale = high == low ? 1 : (high - low) / UINT8_MAX;
+    return (qm_affine){scale, qm_encode(-low, (qm_affine){scale, 0}, format)};
+}
+
+static qm_status dynamic_quantize(const qm_call *call)
+{
+    const float *x = call->in[0]->data;
+    const size_t count = qm_tensor_count(call->in[0]);
+    const qm_format format = qm_format_of(QM_UINT8);
+    const qm_affine affine = dynamic_affine(x, count, &format);
+    const qm_tensor *y = &call->out[0], *scale = &call->out[1], *zero_point = &call->out[2];
+    for (size_t i = 0; y->dtype != QM_UNDEFINED && i < count; i++)
+        ((uint8_t *)y->data)[i] = (uint8_t)qm_encode(x[i], affine, &format);
+    if (scale->dtype != QM_UNDEFINED)
+        *(float *)scale->data = affine.scale;
+    if (zero_point->dtype != QM_UNDEFINED)
+        *(uint8_t *)zero_point->data = (uint8_t)affine.zero_point;
+    return QM_OK;
+}
+
+static qm_dtype dynamic_type(const qm_node *node, size_t output)
+{
+    (void)node;
+    return output == 1 ? QM_FLOAT32 : QM_UINT8;
 }
 
 const qm_op qm_quantize_ops[] = {
@@ -95,5 +211,7 @@ const qm_op qm_quantize_ops[] = {
     {"DequantizeLinear", 2, 3, dequantize_shape, dequantize,
      .index_inputs = QM_INPUT(1) | QM_INPUT(2), .in_float32 = true, .type = dequantize_type,
      .rank = qm_rank_of_input},
+    {"DynamicQuantizeLinear", 1, 1, dynamic_shape, dynamic_quantize, .optional_outputs = 2,
+     .type = dynamic_type, .rank = qm_rank_of_input},
     {0},
 };

@@ -2,9 +2,9 @@
  * Totals are doubles, or int64 where an integer result is exact. */
 #include <math.h>
 
+#include "ops/arithmetic.h"
 #include "ops/families.h"
 #include "ops/lists.h"
-#include "ops/view.h"
 
 typedef struct {
     void (*floats)(const qm_walk *row); /* of the totals and the input */
@@ -55,19 +55,13 @@ enum { PARTIALS = 8 };
 #define LARGER(a, b) ((a) > (b) || isnan(a) ? (a) : (b))
 #define SMALLER(a, b) ((a) < (b) || isnan(a) ? (a) : (b))
 
-/* log(exp(a) + exp(b)), in a form that cannot overflow. Equal infinities have no difference. */
-static double log_add_exp(double a, double b)
-{
-    return a == b ? a + M_LN2 : LARGER(a, b) + log1p(exp(-fabs(a - b)));
-}
-
 REAL_FOLD(sum, ADD, x, 0);
 REAL_FOLD(magnitudes, ADD, fabs(x), 0);
 REAL_FOLD(squares, ADD, (x) * (x), 0);
 REAL_FOLD(product, MULTIPLY, x, 1);
 REAL_FOLD(largest, LARGER, x, -INFINITY);
 REAL_FOLD(smallest, SMALLER, x, INFINITY);
-REAL_FOLD(exponentials, log_add_exp, x, -INFINITY);
+REAL_FOLD(exponentials, qm_log_add_exp, x, -INFINITY);
 
 /* Unsigned arithmetic wraps where signed arithmetic would be undefined. */
 static int64_t add(int64_t total, int64_t x)

@@ -63,6 +63,18 @@ void qm_shape_append(qm_shape *shape, const qm_shape *from, int first, int end)
         shape->dims[shape->rank++] = from->dims[i];
 }
 
+qm_status qm_scratch_copy(const qm_call *call, const qm_tensor *tensor, qm_dtype dtype,
+                          qm_tensor *out)
+{
+    const size_t count = qm_tensor_count(tensor);
+    *out = (qm_tensor){dtype, tensor->shape,
+                       qm_arena_alloc(call->scratch, count, qm_dtype_size(dtype))};
+    if (!out->data)
+        return QM_NOMEM(call->err);
+    qm_convert(dtype, out->data, tensor->dtype, tensor->data, count);
+    return QM_OK;
+}
+
 const qm_tensor *qm_value_literal(const qm_value *value)
 {
     const bool from_node = value && qm_node_is(value->producer, "Constant");
@@ -96,6 +108,17 @@ qm_dtype qm_type_int64(const qm_node *node, size_t output)
 {
     (void)node, (void)output;
     return QM_INT64;
+}
+
+qm_dtype qm_type_of_input_1(const qm_node *node, size_t output)
+{
+    (void)output;
+    return qm_node_input(node, 1)->tensor.dtype;
+}
+
+qm_dtype qm_type_then_indices(const qm_node *node, size_t output)
+{
+    return output == 0 ? qm_node_input(node, 0)->tensor.dtype : QM_INT64;
 }
 
 int qm_rank_of_input(const qm_node *node)

@@ -35,6 +35,10 @@ qm_status qm_resolve_index(const qm_call *call, int64_t index, int64_t size, siz
 /* Appends dims[first..end) of `from`. The caller has checked that there is room. */
 void qm_shape_append(qm_shape *shape, const qm_shape *from, int first, int end);
 
+/* A copy as another type, in the scratch memory of `run`. */
+qm_status qm_scratch_copy(const qm_call *call, const qm_tensor *tensor, qm_dtype dtype,
+                          qm_tensor *out);
+
 /* The tensor of a constant or of a Constant node's `value`; else NULL, also for NULL. */
 const qm_tensor *qm_value_literal(const qm_value *value);
 /* An attribute that names a type. A number that is no type gives QM_UNDEFINED. */
@@ -44,6 +48,9 @@ qm_dtype qm_attr_dtype(const qm_node *node, const char *name, qm_dtype fallback)
 qm_status qm_shape_of_input(const qm_call *call);
 qm_status qm_copy_input(const qm_call *call);
 qm_dtype qm_type_int64(const qm_node *node, size_t output);
+qm_dtype qm_type_of_input_1(const qm_node *node, size_t output);
+/* Output 0 has the type of input 0, and the others are int64. */
+qm_dtype qm_type_then_indices(const qm_node *node, size_t output);
 int qm_rank_of_input(const qm_node *node);
 int qm_rank_one(const qm_node *node);
 int qm_rank_two(const qm_node *node);
