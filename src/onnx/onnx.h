@@ -4,7 +4,8 @@
 
 #include "graph/module.h"
 
-/* The graphs come back sorted, with every name resolved. Operators are not looked at. */
+/* The graphs come back sorted, with every name resolved and the model's own functions inlined.
+ * Operators are not looked at. */
 qm_status qm_onnx_read(const char *path, qm_module **out, qm_error *err);
 
 /* Reads a file that holds one TensorProto. Release out->data and *name with free(). */

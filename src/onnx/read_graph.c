@@ -3,44 +3,39 @@
 #include "graph/attr.h"
 #include "graph/edit.h"
 #include "graph/sort.h"
-#include "onnx/reader.h"
+#include "onnx/scope.h"
 
-enum { MAX_NESTING = 32 };
+static qm_status read_graph(qm_reader *reader, qm_graph *graph, qm_scope *outer, qm_bytes message);
 
-typedef struct scope {
-    qm_reader *reader;
-    qm_graph *graph;
-    qm_map values;
-    struct scope *outer;
-    int depth;
-} scope;
-
-static qm_status read_graph(qm_reader *reader, qm_graph *graph, scope *outer, qm_bytes message);
-
-static void *decode(const scope *s, const ProtobufCMessageDescriptor *type, qm_bytes message,
+static void *decode(const qm_scope *s, const ProtobufCMessageDescriptor *type, qm_bytes message,
                     uint32_t walked, qm_status *status)
 {
     return qm_wire_decode(type, message, walked, &s->reader->module->arena, status, s->reader->err);
 }
 
-static qm_status define(scope *s, const char *name, qm_value **out)
+static qm_status define(qm_scope *s, const char *name, qm_value **out)
 {
     if (qm_map_get(&s->values, name))
         return QM_FAIL(s->reader->err, QM_ERR_FORMAT, "'%s' is defined twice", name);
-    *out = qm_graph_declare_value(s->graph, name);
+    *out = s->call ? qm_graph_add_value(s->graph, s->call->prefix, name)
+                   : qm_graph_declare_value(s->graph, name);
     return *out && qm_map_put(&s->values, name, *out) ? QM_OK : QM_NOMEM(s->reader->err);
 }
 
 /* A value of an outer graph is captured by every graph on the way in. */
-static qm_status resolve(scope *s, const char *name, qm_value **out)
+qm_status qm_scope_resolve(qm_scope *s, const char *name, qm_value **out)
 {
     *out = qm_map_get(&s->values, name);
-    if (*out)
+    if (*out) {
+        *out = s->call && *out == &s->call->left_out ? NULL : *out;
         return QM_OK;
+    }
     if (!s->outer)
         return QM_FAIL(s->reader->err, QM_ERR_FORMAT, "nothing defines '%s'", name);
     qm_value *outer_value;
-    QM_TRY(resolve(s->outer, name, &outer_value));
+    QM_TRY(qm_scope_resolve(s->outer, name, &outer_value));
+    if (!outer_value)
+        return QM_OK;
     QM_TRY(define(s, name, out));
     (*out)->kind = QM_VALUE_CAPTURE;
     (*out)->operand = s->graph->owner->operand_count;
@@ -69,7 +64,7 @@ static qm_status read_type(const QmPb__Type *type, qm_tensor *out, qm_error *err
 
 typedef enum { INPUT, OUTPUT, INNER } role;
 
-static qm_status read_declaration(scope *s, ProtobufCBinaryData bytes, role as)
+static qm_status read_declaration(qm_scope *s, ProtobufCBinaryData bytes, role as)
 {
     qm_error *err = s->reader->err;
     const qm_bytes message = {bytes.data, bytes.len};
@@ -87,7 +82,9 @@ static qm_status read_declaration(scope *s, ProtobufCBinaryData bytes, role as)
         QM_TRY(define(s, name, &value));
         qm_graph_add_input(s->graph, value);
     } else if (as == OUTPUT) {
-        QM_TRY_AT(resolve(s, name, &value), err, "graph output");
+        QM_TRY_AT(qm_scope_resolve(s, name, &value), err, "graph output");
+        if (!value)
+            return QM_FAIL(err, QM_ERR_FORMAT, "output '%s' is an input that is left out", name);
         qm_graph_add_output(s->graph, value);
     }
     if (!value)
@@ -101,14 +98,15 @@ static qm_status read_declaration(scope *s, ProtobufCBinaryData bytes, role as)
     return QM_OK;
 }
 
-static qm_status read_declarations(scope *s, const ProtobufCBinaryData *list, size_t count, role as)
+static qm_status read_declarations(qm_scope *s, const ProtobufCBinaryData *list, size_t count,
+                                   role as)
 {
     for (size_t i = 0; i < count; i++)
         QM_TRY(read_declaration(s, list[i], as));
     return qm_module_status(s->reader->module, s->reader->err);
 }
 
-static qm_status read_initializer(scope *s, qm_bytes message)
+static qm_status read_initializer(qm_scope *s, qm_bytes message)
 {
     qm_tensor tensor;
     const QmPb__Tensor *fields;
@@ -122,7 +120,7 @@ static qm_status read_initializer(scope *s, qm_bytes message)
 }
 
 /* Reads the tensor or the graph that an attribute holds. */
-static qm_status read_attribute_body(scope *s, qm_node *node, qm_bytes message, qm_attr *attr)
+static qm_status read_attribute_body(qm_scope *s, qm_node *node, qm_bytes message, qm_attr *attr)
 {
     qm_module *module = s->reader->module;
     const bool is_graph = attr->type == QM_ATTR_GRAPH;
@@ -139,13 +137,30 @@ static qm_status read_attribute_body(scope *s, qm_node *node, qm_bytes message, 
     return tensor ? qm_read_tensor(s->reader, body, tensor, &fields) : QM_NOMEM(s->reader->err);
 }
 
-static qm_status read_attribute(scope *s, qm_node *node, qm_bytes message)
+/* In a function, an attribute may stand for one of the call, and is left out if that one is. */
+static qm_status copy_referenced(const qm_scope *s, qm_node *node, const QmPb__Attribute *fields)
+{
+    if (!s->call)
+        return QM_FAIL(s->reader->err, QM_ERR_FORMAT, "'%s' is referred to outside a function",
+                       fields->ref_attr_name);
+    const qm_attr *actual = qm_attr_find(s->call->node, fields->ref_attr_name);
+    if (actual) {
+        qm_attr copy = *actual;
+        copy.name = qm_text_or_empty(fields->name);
+        qm_attr_set(node, &copy);
+    }
+    return QM_OK;
+}
+
+qm_status qm_scope_read_attribute(qm_scope *s, qm_node *node, qm_bytes message)
 {
     qm_status status;
     QmPb__Attribute *fields = decode(s, &qm_pb__attribute__descriptor, message,
                                      1U << QM_ATTRIBUTE_TENSOR | 1U << QM_ATTRIBUTE_GRAPH, &status);
     if (!fields)
         return status;
+    if (qm_text_or_empty(fields->ref_attr_name)[0])
+        return copy_referenced(s, node, fields);
     qm_attr attr = {qm_text_or_empty(fields->name), (qm_attr_type)fields->type, 1,
                     .unknown_fields = fields};
     switch (attr.type) {
@@ -184,7 +199,7 @@ static qm_status read_attribute(scope *s, qm_node *node, qm_bytes message)
     return QM_OK;
 }
 
-static qm_status define_node(scope *s, qm_bytes message)
+static qm_status define_node(qm_scope *s, qm_bytes message)
 {
     qm_status status;
     const QmPb__Node *fields =
@@ -195,10 +210,15 @@ static qm_status define_node(scope *s, qm_bytes message)
     const char *op = qm_text_or_empty(fields->op_type);
     if (domain[0])
         op = qm_arena_printf(&s->reader->module->arena, "%s.%s", domain, op);
-    qm_node *node = op ? qm_graph_insert_node(s->graph, NULL, op, fields->n_output) : NULL;
+    qm_node *node = op ? qm_graph_insert_node(s->graph, s->before, op, fields->n_output) : NULL;
     if (!node)
         return QM_NOMEM(s->reader->err);
     node->name = qm_text_or_empty(fields->name);
+    if (s->call && node->name[0])
+        node->name =
+            qm_arena_printf(&s->reader->module->arena, "%s%s", s->call->prefix, node->name);
+    if (!node->name)
+        return QM_NOMEM(s->reader->err);
     node->domain = domain;
     node->unknown_fields = fields;
     for (size_t i = 0; i < fields->n_output; i++) {
@@ -210,21 +230,34 @@ static qm_status define_node(scope *s, qm_bytes message)
     return QM_OK;
 }
 
-static qm_status connect_node(scope *s, qm_node *node, qm_bytes message)
+static qm_status connect_node(qm_scope *s, qm_node *node, qm_bytes message)
 {
     const QmPb__Node *fields = node->unknown_fields;
     for (size_t i = 0; i < fields->n_input; i++) {
         qm_value *input = NULL;
         if (fields->input[i][0])
-            QM_TRY(resolve(s, fields->input[i], &input));
+            QM_TRY(qm_scope_resolve(s, fields->input[i], &input));
         qm_node_set_input(node, i, input);
     }
     for (qm_bytes attribute; qm_wire_next(&message, QM_NODE_ATTRIBUTE, &attribute);)
-        QM_TRY(read_attribute(s, node, attribute));
+        QM_TRY(qm_scope_read_attribute(s, node, attribute));
     return QM_OK;
 }
 
-static qm_status read_in_scope(scope *s, qm_bytes message)
+qm_status qm_scope_read_nodes(qm_scope *s, qm_bytes message, unsigned field)
+{
+    const qm_node *previous = s->before ? s->before->previous : s->graph->last;
+    qm_bytes part, rest;
+    for (rest = message; qm_wire_next(&rest, field, &part);)
+        QM_TRY(define_node(s, part));
+
+    qm_node *node = previous ? previous->next : s->graph->first;
+    for (rest = message; qm_wire_next(&rest, field, &part); node = node->next)
+        QM_TRY(qm_node_locate(node, connect_node(s, node, part), s->reader->err));
+    return QM_OK;
+}
+
+static qm_status read_in_scope(qm_scope *s, qm_bytes message)
 {
     qm_error *err = s->reader->err;
     qm_status status;
@@ -244,23 +277,19 @@ static qm_status read_in_scope(scope *s, qm_bytes message)
     for (rest = message; qm_wire_next(&rest, QM_GRAPH_INITIALIZER, &part);)
         QM_TRY(read_initializer(s, part));
     QM_TRY(read_declarations(s, fields->input, fields->n_input, INPUT));
-    for (rest = message; qm_wire_next(&rest, QM_GRAPH_NODE, &part);)
-        QM_TRY(define_node(s, part));
-
-    qm_node *node = s->graph->first;
-    for (rest = message; qm_wire_next(&rest, QM_GRAPH_NODE, &part); node = node->next)
-        QM_TRY(qm_node_locate(node, connect_node(s, node, part), err));
+    QM_TRY(qm_scope_read_nodes(s, message, QM_GRAPH_NODE));
     QM_TRY(read_declarations(s, fields->output, fields->n_output, OUTPUT));
     QM_TRY(read_declarations(s, fields->value_info, fields->n_value_info, INNER));
     return qm_graph_sort(s->graph, err);
 }
 
-static qm_status read_graph(qm_reader *reader, qm_graph *graph, scope *outer, qm_bytes message)
+static qm_status read_graph(qm_reader *reader, qm_graph *graph, qm_scope *outer, qm_bytes message)
 {
-    scope s = {reader, graph, .outer = outer, .depth = outer ? outer->depth + 1 : 0};
-    if (s.depth > MAX_NESTING)
+    qm_scope s = {reader, graph, .outer = outer, .depth = outer ? outer->depth + 1 : 0,
+                  .call = outer ? outer->call : NULL};
+    if (s.depth > QM_MAX_NESTING)
         return QM_FAIL(reader->err, QM_ERR_UNSUPPORTED, "subgraphs nest more than %d deep",
-                       MAX_NESTING);
+                       QM_MAX_NESTING);
     const qm_status status = read_in_scope(&s, message);
     qm_map_free(&s.values);
     return status;

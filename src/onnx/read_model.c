@@ -57,19 +57,20 @@ static qm_status read_model(qm_reader *reader, qm_bytes file)
 {
     QM_TRY(refuse_other_formats(file, reader->err));
     qm_status status;
-    const QmPb__Model *fields =
-        qm_wire_decode(&qm_pb__model__descriptor, file, 1U << QM_MODEL_GRAPH,
-                       &reader->module->arena, &status, reader->err);
+    const QmPb__Model *fields = qm_wire_decode(&qm_pb__model__descriptor, file,
+                                               1U << QM_MODEL_GRAPH | 1U << QM_MODEL_FUNCTION,
+                                               &reader->module->arena, &status, reader->err);
     if (!fields)
         return status;
-    qm_bytes graph;
-    if (!qm_wire_next(&file, QM_MODEL_GRAPH, &graph))
+    qm_bytes graph, rest = file;
+    if (!qm_wire_next(&rest, QM_MODEL_GRAPH, &graph))
         return QM_FAIL(reader->err, QM_ERR_FORMAT,
                        "it holds no graph; the file is truncated or not ONNX");
     QM_TRY(read_header(reader->module, fields, reader->err));
     QM_TRY(qm_read_main_graph(reader, graph));
     if (reader->module->graph->outputs.count == 0)
         return QM_FAIL(reader->err, QM_ERR_FORMAT, "the graph has no outputs");
+    QM_TRY(qm_inline_functions(reader, file));
     return qm_metadata_read(reader->module, reader->err);
 }
 

@@ -20,6 +20,8 @@ qm_status qm_read_tensor(qm_reader *reader, qm_bytes message, qm_tensor *out,
 qm_status qm_read_dtype(int32_t number, qm_dtype *out, qm_error *err);
 
 qm_status qm_read_main_graph(qm_reader *reader, qm_bytes message);
+/* Replaces each call of one of the functions in `model` by the body of that function. */
+qm_status qm_inline_functions(qm_reader *reader, qm_bytes model);
 
 static inline const char *qm_text_or_empty(const char *text)
 {

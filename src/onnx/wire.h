@@ -12,6 +12,9 @@
 /* The fields that are walked. */
 enum {
     QM_MODEL_GRAPH = 7,
+    QM_MODEL_FUNCTION = 25,
+    QM_FUNCTION_NODE = 7,
+    QM_FUNCTION_DEFAULT = 11,
     QM_GRAPH_NODE = 1,
     QM_GRAPH_INITIALIZER = 5,
     QM_GRAPH_SPARSE_INITIALIZER = 15,

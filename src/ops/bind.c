@@ -95,8 +95,22 @@ static qm_status bind_node(qm_node *node, qm_error *err)
     return infer_types(node, err);
 }
 
+/* The body of a Loop or a Scan need not declare its inputs: each has the type of the node's input
+ * in its place. Only Loop's first two, the trip count and the condition, can be left out. */
+static void type_body_inputs(const qm_graph *body)
+{
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const qm_value *outer = qm_node_input(body->owner, i);
+        qm_dtype *dtype = &body->inputs.items[i]->tensor.dtype;
+        if (*dtype == QM_UNDEFINED)
+            *dtype = outer ? outer->tensor.dtype : i == 0 ? QM_INT64 : QM_BOOL;
+    }
+}
+
 static qm_status bind_graph(qm_graph *graph, qm_error *err)
 {
+    if (graph->owner)
+        type_body_inputs(graph);
     for (qm_value *value = graph->owner ? graph->values : NULL; value; value = value->next) {
         if (value->kind != QM_VALUE_CAPTURE)
             continue;

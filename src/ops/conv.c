@@ -1,26 +1,40 @@
 /* Convolution, in float and on codes, and its transpose. */
-#include "ops/codes.h"
+#include "ops/conv.h"
+
 #include "ops/families.h"
+#include "ops/unscaled.h"
 #include "ops/window.h"
 
-static qm_status conv_shape(const qm_call *call)
+qm_status qm_conv_shape(const qm_call *call, const qm_tensor *weight, const qm_tensor *bias)
 {
-    const qm_product product = qm_product_of(call);
     qm_window window;
-    QM_TRY(qm_window_of(call, product.weight, &window));
+    QM_TRY(qm_window_of(call, weight, &window));
     const int64_t groups = qm_attr_int(call->node, "group", 1);
-    const int64_t *dims = product.weight->shape.dims;
+    const int64_t *dims = weight->shape.dims;
     const int64_t channels = (int64_t)window.channels;
     QM_REQUIRE(call,
                groups >= 1 && channels % groups == 0 && dims[0] % groups == 0 &&
                    dims[1] == channels / groups,
                "a weight of shape %s in %" PRId64 " group(s) does not fit an input of shape %s",
-               QM_SHAPE_OF(product.weight), groups, QM_SHAPE_OF(call->in[0]));
-    QM_REQUIRE(call, !product.bias || qm_tensor_count(product.bias) == (size_t)dims[0],
-               "a bias of shape %s does not fit %" PRId64 " filters", QM_SHAPE_OF(product.bias),
-               dims[0]);
+               QM_SHAPE_OF(weight), groups, QM_SHAPE_OF(call->in[0]));
+    QM_REQUIRE(call, !bias || qm_tensor_count(bias) == (size_t)dims[0],
+               "a bias of shape %s does not fit %" PRId64 " filters", QM_SHAPE_OF(bias), dims[0]);
     call->out[0].shape = qm_window_output_shape(&window, (size_t)dims[0]);
-    return qm_require_product(call, &product, (size_t)dims[0]);
+    return QM_OK;
+}
+
+static qm_status conv_shape(const qm_call *call)
+{
+    const qm_product product = qm_product_of(call);
+    QM_TRY(qm_conv_shape(call, product.weight, product.bias));
+    return qm_require_product(call, &product, (size_t)product.weight->shape.dims[0]);
+}
+
+static qm_status conv_integer_shape(const qm_call *call)
+{
+    QM_TRY(qm_conv_shape(call, call->in[1], NULL));
+    QM_TRY(qm_require_unscaled_codes(call, 0, 1));
+    return qm_require_unscaled_codes(call, 1, 0);
 }
 
 /* The window's view of `count` planes, in the order of a filter's weights. */
@@ -32,21 +46,15 @@ static void gather_patch(const qm_window *window, const int64_t *places, const f
             *patch++ = places[tap] < 0 ? 0 : planes[places[tap]];
 }
 
-static qm_status conv(const qm_call *call)
+static qm_status convolve(const qm_call *call, qm_product product, const float *x, const float *w,
+                          const qm_requant *requant)
 {
-    const qm_product product = qm_product_of(call);
     qm_window window;
     QM_TRY(qm_window_of(call, product.weight, &window));
     const size_t filters = (size_t)product.weight->shape.dims[0];
     const size_t planes = (size_t)product.weight->shape.dims[1];
     const size_t groups = (size_t)qm_attr_int(call->node, "group", 1);
     const size_t depth = planes * window.taps, per_group = filters / groups;
-
-    qm_requant requant;
-    if (product.integer)
-        QM_TRY(qm_product_requant(call, filters, call->scratch, &requant));
-    const float *x = qm_product_operand(call, 0, window.in_size, 1);
-    const float *w = qm_product_operand(call, product.integer ? QM_SECOND_AT : 1, depth, filters);
     int64_t *places = QM_NEW(call->scratch, int64_t, window.taps);
     float *patch = QM_NEW(call->scratch, float, depth);
     if (!x || !w || !places || !patch)
@@ -59,13 +67,32 @@ static qm_status conv(const qm_call *call)
             for (size_t plane = group * per_group; plane < (group + 1) * per_group; plane++) {
                 const size_t filter = plane % filters;
                 const double bias = product.bias ? qm_tensor_double(product.bias, filter) : 0;
-                qm_store_sum(call, plane * window.out_size + at,
-                             bias + qm_dot(patch, w + filter * depth, 1, depth),
-                             product.integer ? &requant : NULL, filter);
+                qm_store_product(call, plane * window.out_size + at,
+                                 bias + qm_dot(patch, w + filter * depth, 1, depth), requant,
+                                 filter);
             }
         }
     }
     return QM_OK;
+}
+
+static qm_status conv(const qm_call *call)
+{
+    const qm_product product = qm_product_of(call);
+    const size_t filters = (size_t)product.weight->shape.dims[0];
+    const size_t depth = qm_tensor_count(product.weight) / filters;
+    qm_requant requant;
+    if (product.integer)
+        QM_TRY(qm_product_requant(call, filters, call->scratch, &requant));
+    const float *x = qm_product_operand(call, 0, qm_tensor_count(call->in[0]), 1);
+    const float *w = qm_product_operand(call, product.integer ? QM_SECOND_AT : 1, depth, filters);
+    return convolve(call, product, x, w, product.integer ? &requant : NULL);
+}
+
+static qm_status conv_integer(const qm_call *call)
+{
+    return convolve(call, (qm_product){.weight = call->in[1]}, qm_unscaled_operand(call, 0, 1),
+                    qm_unscaled_operand(call, 1, 0), NULL);
 }
 
 /* Turns an axis of a transposed convolution into that of the convolution which it transposes:
@@ -176,6 +203,8 @@ const qm_op qm_conv_ops[] = {
      .weight_axis = axis_zero},
     {"ConvTranspose", 2, 3, conv_transpose_shape, conv_transpose, .in_float32 = true,
      .rank = rank_of_weight, .weight_axis = axis_one},
+    {"ConvInteger", 2, 4, conv_integer_shape, conv_integer, .type = qm_type_of_sums,
+     .rank = rank_of_weight},
     {"QLinearConv", 8, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_7,
      .rank = qm_rank_of_input},
     {0},

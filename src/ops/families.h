@@ -7,19 +7,29 @@
 #define QM_FAMILIES(X)                                                                             \
     X(activation)                                                                                  \
     X(arithmetic)                                                                                  \
+    X(attention)                                                                                   \
     X(bitwise)                                                                                     \
     X(branch)                                                                                      \
     X(cast)                                                                                        \
+    X(causal_conv)                                                                                 \
     X(channel_norm)                                                                                \
     X(constant)                                                                                    \
     X(conv)                                                                                        \
     X(cumulative)                                                                                  \
+    X(deform_conv)                                                                                 \
+    X(einsum)                                                                                      \
     X(extremes)                                                                                    \
     X(figures)                                                                                     \
     X(filter)                                                                                      \
+    X(fourier)                                                                                     \
     X(gather)                                                                                      \
+    X(grid)                                                                                        \
     X(layer_norm)                                                                                  \
+    X(linalg)                                                                                      \
+    X(linear_attention)                                                                            \
     X(logic)                                                                                       \
+    X(loop)                                                                                        \
+    X(loss)                                                                                        \
     X(math)                                                                                        \
     X(matmul)                                                                                      \
     X(pack)                                                                                        \
@@ -27,14 +37,20 @@
     X(pool)                                                                                        \
     X(qlinear)                                                                                     \
     X(quantize)                                                                                    \
+    X(recurrent)                                                                                   \
     X(reduce)                                                                                      \
     X(repeat)                                                                                      \
     X(reshape)                                                                                     \
     X(resize)                                                                                      \
+    X(roi)                                                                                         \
+    X(rotary)                                                                                      \
     X(scatter)                                                                                     \
     X(slice)                                                                                       \
     X(softmax)                                                                                     \
-    X(transpose)
+    X(spectral)                                                                                    \
+    X(suppression)                                                                                 \
+    X(transpose)                                                                                   \
+    X(unpool)
 
 #define QM_DECLARE_FAMILY(name) extern const qm_op qm_##name##_ops[];
 QM_FAMILIES(QM_DECLARE_FAMILY)

@@ -47,6 +47,45 @@ qm_status qm_require_dims(const qm_call *call, size_t input, qm_shape shape)
     return QM_OK;
 }
 
+qm_status qm_require_floats_except(const qm_call *call, uint32_t others)
+{
+    QM_TRY(qm_require_floats(call, 1));
+    for (size_t i = 1; i < call->node->input_count; i++)
+        if (!(others & QM_INPUT(i)))
+            QM_TRY(qm_require_type(call, i, call->in[0]->dtype));
+    return QM_OK;
+}
+
+qm_status qm_read_scalar(const qm_call *call, size_t input, int64_t least, int64_t *value)
+{
+    QM_TRY(qm_require_count(call, input, 1));
+    if (call->in[input])
+        *value = qm_tensor_int(call->in[input], 0);
+    QM_REQUIRE(call, *value >= least, "input %zu is %" PRId64 ", but must be at least %" PRId64,
+               input, *value, least);
+    return QM_OK;
+}
+
+qm_shape qm_shape_from(const size_t *dims, size_t rank)
+{
+    qm_shape shape = {.rank = (int)rank};
+    for (size_t a = 0; a < rank; a++)
+        shape.dims[a] = dims[a] == QM_ANY ? QM_UNKNOWN : (int64_t)dims[a];
+    return shape;
+}
+
+qm_status qm_read_index(const qm_call *call, size_t input, size_t element, size_t limit,
+                        size_t *index)
+{
+    const int64_t value = qm_tensor_int(call->in[input], element);
+    if (value < 0 || (uint64_t)value >= limit)
+        return QM_FAIL(call->err, QM_ERR_DATA,
+                       "input %zu holds %" PRId64 ", which is outside [0, %zu)", input, value,
+                       limit);
+    *index = (size_t)value;
+    return QM_OK;
+}
+
 qm_around qm_around_axis(const qm_tensor *tensor, int axis)
 {
     const qm_shape *shape = &tensor->shape;
@@ -64,6 +103,21 @@ const float *qm_broadcast_floats(const qm_call *call, const qm_tensor *tensor, c
     for (size_t i = 0; wide && i < count; i++)
         wide[i] = values[qm_broadcast_index(&tensor->shape, to, i)];
     return wide;
+}
+
+float qm_dot_floats(const float *a, const float *b, size_t count)
+{
+    enum { LANES = 2 * WAYS };
+    float sums[LANES] = {0}, sum = 0;
+    const size_t whole = count / LANES * LANES;
+    for (size_t i = 0; i < whole; i += LANES)
+        for (size_t lane = 0; lane < LANES; lane++)
+            sums[lane] += a[i + lane] * b[i + lane];
+    for (size_t i = whole; i < count; i++)
+        sum += a[i] * b[i];
+    for (size_t lane = 0; lane < WAYS; lane++)
+        sum += sums[lane] + sums[WAYS + lane];
+    return sum;
 }
 
 static double total(const double sums[WAYS])
@@ -141,4 +195,14 @@ void qm_log_softmax(const float *x, float *y, size_t count, size_t stride)
     const float shift = (float)log1p(ties - 1 + rest);
     for (size_t i = 0; i < count; i++)
         y[i * stride] = x[i * stride] - most - shift;
+}
+
+void qm_map_lanes(const qm_tensor *x, int axis, qm_lane_fn *apply, float *y)
+{
+    const qm_around view = qm_around_axis(x, axis);
+    for (size_t block = 0; view.size > 0 && block < view.outer; block++) {
+        const size_t start = block * view.size * view.inner;
+        for (size_t lane = start; lane < start + view.inner; lane++)
+            apply((const float *)x->data + lane, y + lane, view.size, view.inner);
+    }
 }

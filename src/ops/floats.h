@@ -15,6 +15,20 @@ qm_status qm_require_any_float(const qm_call *call, size_t input);
 qm_status qm_require_rank_between(const qm_call *call, size_t input, int least, int most);
 qm_status qm_require_dims(const qm_call *call, size_t input, qm_shape shape);
 
+/* Every input is left out or has the float type of input 0, but for those in the mask `others`. */
+qm_status qm_require_floats_except(const qm_call *call, uint32_t others);
+/* The one integer that an input holds. If it is left out, *value stays as it is. */
+qm_status qm_read_scalar(const qm_call *call, size_t input, int64_t least, int64_t *value);
+
+/* A shape from its dimensions, of which qm_require_dims() lets QM_ANY be anything. */
+#define QM_ANY SIZE_MAX
+#define QM_DIMS(...) qm_shape_from((size_t[]){__VA_ARGS__}, QM_COUNT(((size_t[]){__VA_ARGS__})))
+qm_shape qm_shape_from(const size_t *dims, size_t rank);
+
+/* The value of an input that is an index, refused unless it is below `limit`. */
+qm_status qm_read_index(const qm_call *call, size_t input, size_t element, size_t limit,
+                        size_t *index);
+
 /* NULL for an input or an output that is left out. */
 static inline const float *qm_floats_in(const qm_call *call, size_t input)
 {
@@ -48,13 +62,17 @@ static inline size_t qm_lane_element(qm_around around, size_t lane, size_t posit
 const float *qm_broadcast_floats(const qm_call *call, const qm_tensor *tensor, const qm_shape *to,
                                  size_t count);
 
+/* In float32 throughout, which makes it several times as fast as qm_dot(). */
+float qm_dot_floats(const float *a, const float *b, size_t count);
 double qm_sum_floats(const float *x, size_t count);
 /* The sum of (x[i] - centre)^2. */
 double qm_sum_squares(const float *x, size_t count, float centre);
 /* y[i] += factor * x[i] */
 void qm_add_scaled(float *restrict y, const float *restrict x, float factor, size_t count);
-/* Over `count` elements that are `stride` apart. `y` may be `x`. */
-void qm_softmax(const float *x, float *y, size_t count, size_t stride);
-void qm_log_softmax(const float *x, float *y, size_t count, size_t stride);
+
+/* Maps a lane: `count` elements that are `stride` apart. `y` may be `x`. */
+typedef void qm_lane_fn(const float *x, float *y, size_t count, size_t stride);
+qm_lane_fn qm_softmax, qm_log_softmax;
+void qm_map_lanes(const qm_tensor *x, int axis, qm_lane_fn *apply, float *y);
 
 #endif

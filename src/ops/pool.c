@@ -3,6 +3,7 @@
 
 #include "ops/codes.h"
 #include "ops/families.h"
+#include "ops/floats.h"
 #include "ops/window.h"
 
 enum { OUTPUT_SCALE_AT = 3 };
@@ -12,6 +13,7 @@ static qm_status pool_shape(const qm_call *call)
     qm_window window;
     QM_REQUIRE(call, strstr(call->node->op, "Global") || qm_attr_find(call->node, "kernel_shape"),
                "it has no kernel_shape");
+    QM_TRY(qm_require_first_output(call));
     QM_TRY(qm_window_of(call, NULL, &window));
     for (size_t i = 0; i < call->node->output_count; i++)
         call->out[i].shape = qm_window_output_shape(&window, window.channels);
@@ -126,6 +128,19 @@ static qm_status average_at(const position *p)
     return QM_OK;
 }
 
+static qm_status norm_at(const position *p)
+{
+    const double power = (double)qm_attr_int(p->call->node, "p", 2);
+    QM_REQUIRE(p->call, power >= 1, "p must be at least 1");
+    for (size_t plane = 0; plane < p->planes; plane++) {
+        double sum = 0;
+        for (size_t tap = 0; tap < p->window.taps; tap++)
+            sum += p->places[tap] < 0 ? 0 : pow(fabs(tap_value(p, plane, tap)), power);
+        store(p, 0, plane, pow(sum, 1 / power));
+    }
+    return QM_OK;
+}
+
 static qm_status integer_average_at(const position *p)
 {
     const int32_t zero_point = qm_call_affine(p->call, 1, 0).zero_point;
@@ -156,6 +171,11 @@ static qm_status average_pool(const qm_call *call)
     return for_each_position(call, average_at);
 }
 
+static qm_status lp_pool(const qm_call *call)
+{
+    return for_each_position(call, norm_at);
+}
+
 static qm_status integer_average_pool(const qm_call *call)
 {
     return for_each_position(call, integer_average_at);
@@ -172,6 +192,8 @@ const qm_op qm_pool_ops[] = {
     {"GlobalMaxPool", 1, 1, pool_shape, max_pool, QM_FLOW_SELECTS, .rank = qm_rank_of_input},
     {"AveragePool", 1, 1, float_pool_shape, average_pool, .rank = qm_rank_of_input},
     {"GlobalAveragePool", 1, 1, float_pool_shape, average_pool, .rank = qm_rank_of_input},
+    {"LpPool", 1, 1, float_pool_shape, lp_pool, .rank = qm_rank_of_input},
+    {"GlobalLpPool", 1, 1, float_pool_shape, lp_pool, .rank = qm_rank_of_input},
     {"com.microsoft.QLinearAveragePool", 2, 5, integer_pool_shape, integer_average_pool,
      .rank = qm_rank_of_input},
     {"com.microsoft.QLinearGlobalAveragePool", 2, 5, integer_pool_shape, integer_average_pool,

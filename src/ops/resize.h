@@ -28,7 +28,4 @@ void qm_resize_narrow(qm_dtype dtype, void *to, const float *from, size_t count)
 qm_status qm_resize_nearest(const qm_call *call, const qm_resize *resize);
 qm_status qm_resize_filter(const qm_call *call, const qm_resize *resize);
 
-/* The kernel of cubic convolution, at a distance from its centre. */
-float qm_cubic_weight(float distance, float a);
-
 #endif

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/resize.h"
+#include "ops/stencil.h"
 
 typedef struct {
     size_t index;
@@ -22,14 +23,6 @@ typedef struct {
     float a;
     float squeeze; /* below 1 it widens the kernel, against aliasing */
 } kernel;
-
-float qm_cubic_weight(float distance, float a)
-{
-    const float d = fabsf(distance);
-    if (d <= 1)
-        return ((a + 2) * d - (a + 3)) * d * d + 1;
-    return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
-}
 
 static void place_taps(const kernel *k, float at, size_t in, tap *taps, size_t width)
 {

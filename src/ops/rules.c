@@ -138,6 +138,18 @@ int qm_rank_two(const qm_node *node)
     return 2;
 }
 
+int qm_rank_three(const qm_node *node)
+{
+    (void)node;
+    return 3;
+}
+
+int qm_rank_four(const qm_node *node)
+{
+    (void)node;
+    return 4;
+}
+
 /* Counts from the last axis, and gives 1 before the first. */
 static int64_t dim_from_end(const qm_shape *shape, int back)
 {

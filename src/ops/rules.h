@@ -54,6 +54,8 @@ qm_dtype qm_type_then_indices(const qm_node *node, size_t output);
 int qm_rank_of_input(const qm_node *node);
 int qm_rank_one(const qm_node *node);
 int qm_rank_two(const qm_node *node);
+int qm_rank_three(const qm_node *node);
+int qm_rank_four(const qm_node *node);
 
 /* ---- Broadcasting, as in NumPy ---- */
 

@@ -4,8 +4,6 @@
 #include "ops/families.h"
 #include "ops/floats.h"
 
-typedef void lane_fn(const float *x, float *y, size_t count, size_t stride);
-
 static qm_status read_axis(const qm_call *call, int *axis)
 {
     return qm_resolve_axis(call, qm_attr_int(call->node, "axis", -1), call->in[0]->shape.rank,
@@ -20,18 +18,11 @@ static qm_status lanes_shape(const qm_call *call)
     return qm_shape_of_input(call);
 }
 
-static qm_status for_each_lane(const qm_call *call, lane_fn *apply)
+static qm_status for_each_lane(const qm_call *call, qm_lane_fn *apply)
 {
     int axis;
     QM_TRY(read_axis(call, &axis));
-    const qm_around view = qm_around_axis(call->in[0], axis);
-    const float *x = call->in[0]->data;
-    float *y = call->out[0].data;
-    for (size_t block = 0; block < view.outer; block++) {
-        const size_t start = block * view.size * view.inner;
-        for (size_t lane = start; lane < start + view.inner; lane++)
-            apply(x + lane, y + lane, view.size, view.inner);
-    }
+    qm_map_lanes(call->in[0], axis, apply, call->out[0].data);
     return QM_OK;
 }
 
