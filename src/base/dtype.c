@@ -188,15 +188,44 @@ void qm_store_int(qm_dtype dtype, void *data, size_t index, int64_t value)
         store_code(facts(dtype), data, index, dtype == QM_BOOL ? value != 0 : (uint64_t)value);
 }
 
+/* A float16's bits, moved to their place in a float, make a number 2^112 times too small. */
+static float widen_float16(uint32_t code)
+{
+    const uint32_t sign = (code & 0x8000) << 16, magnitude = (code & 0x7fff) << 13;
+    const uint32_t bits = sign | magnitude | ((code & 0x7c00) == 0x7c00 ? 0x7f800000 : 0);
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value * 0x1p112F;
+}
+
+/* The usual sources have loops of their own, which vectorize. */
+static void convert_to_float32(float *restrict to, qm_dtype dtype, const void *restrict from,
+                               size_t count)
+{
+    if (dtype == QM_UINT8)
+        for (size_t i = 0; i < count; i++)
+            to[i] = ((const uint8_t *)from)[i];
+    else if (dtype == QM_INT8)
+        for (size_t i = 0; i < count; i++)
+            to[i] = ((const int8_t *)from)[i];
+    else if (dtype == QM_FLOAT16)
+        for (size_t i = 0; i < count; i++)
+            to[i] = widen_float16(((const uint16_t *)from)[i]);
+    else if (dtype == QM_FLOAT64)
+        for (size_t i = 0; i < count; i++)
+            to[i] = (float)((const double *)from)[i];
+    else
+        for (size_t i = 0; i < count; i++)
+            to[i] = (float)qm_load_double(dtype, from, i);
+}
+
 void qm_convert(qm_dtype to_type, void *to, qm_dtype from_type, const void *from, size_t count)
 {
     if (to_type == from_type) {
         if (count)
             memcpy(to, from, count * qm_dtype_size(to_type));
-    } else if (to_type == QM_FLOAT32 && from_type == QM_FLOAT64) {
-        /* The way out of every wide total, so it gets a loop without a choice in it. */
-        for (size_t i = 0; i < count; i++)
-            ((float *)to)[i] = (float)((const double *)from)[i];
+    } else if (to_type == QM_FLOAT32) {
+        convert_to_float32(to, from_type, from, count);
     } else if (qm_dtype_is_float(from_type) || qm_dtype_is_float(to_type)) {
         for (size_t i = 0; i < count; i++)
             qm_store_double(to_type, to, i, qm_load_double(from_type, from, i));

@@ -4,12 +4,13 @@
 #include "ops/arithmetic.h"
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/formulas.h"
 
 #define AT_LEAST(x, low) ((x) < (low) ? (low) : (x))
 #define AT_MOST(x, high) ((x) > (high) ? (high) : (x))
 #define CLAMP(x, low, high) AT_MOST(AT_LEAST(x, low), high)
 /* log(1 + exp(x)), in a form that cannot overflow. */
-#define SOFTPLUS(x) (AT_LEAST(x, 0) + log1p(exp(-fabs(x))))
+#define SOFTPLUS(x) (AT_LEAST(x, 0) + log1p(QM_EXP(-fabs(x))))
 
 static int64_t relu_integer(int64_t x)
 {
@@ -17,7 +18,7 @@ static int64_t relu_integer(int64_t x)
 }
 
 QM_UNARY_WITH(relu, AT_LEAST(x, 0), .integer = relu_integer, .keeps_unsigned = true);
-QM_UNARY_WITH(leaky_relu, x *(x < 0 ? alpha : 1), .alpha = {"alpha", 0.01F});
+QM_UNARY_WITH(leaky_relu, QM_PICK(x < 0, (alpha * x), x), .alpha = {"alpha", 0.01F});
 QM_UNARY_WITH(thresholded_relu, x > alpha ? x : 0, .alpha = {"alpha", 1});
 QM_UNARY_WITH(elu, x < 0 ? alpha * expm1(x) : x, .alpha = {"alpha", 1});
 QM_UNARY_WITH(celu, x < 0 ? alpha * expm1(x / alpha) : x, .alpha = {"alpha", 1});
@@ -25,20 +26,20 @@ QM_UNARY_WITH(selu, (x < 0 ? alpha * expm1(x) : x) * beta, .alpha = {"alpha", 1.
               .beta = {"gamma", 1.05070102F});
 QM_UNARY_WITH(shrink, x<-alpha ? x + beta : x> alpha ? x - beta : 0, .alpha = {"lambd", 0.5F},
               .beta = {"bias", 0});
-QM_UNARY(sigmoid, 1 / (1 + exp(-x)));
-QM_UNARY_WITH(swish, x / (1 + exp(-alpha * x)), .alpha = {"alpha", 1});
-QM_UNARY_WITH(hard_sigmoid, CLAMP(x *alpha + beta, 0, 1), .alpha = {"alpha", 0.2F},
+QM_UNARY(sigmoid, 1 / (1 + QM_EXP(-x)));
+QM_UNARY_WITH(swish, x / (1 + QM_EXP(-alpha * x)), .alpha = {"alpha", 1});
+QM_UNARY_WITH(hard_sigmoid, CLAMP(beta + alpha * x, 0, 1), .alpha = {"alpha", 0.2F},
               .beta = {"beta", 0.5F});
-QM_UNARY(hard_swish, CLAMP(x *(1.0F / 6) + 0.5F, 0, 1) * x);
+QM_UNARY(hard_swish, QM_PICK(x < -3, 0, QM_PICK(x > 3, x, (x * (1.0F / 6) + 0.5F) * x)));
 QM_UNARY(softplus, SOFTPLUS(x));
 QM_UNARY(softsign, x / (1 + fabs(x)));
-QM_UNARY(mish, tanh(SOFTPLUS(x)) * x);
+QM_UNARY(mish, QM_TANH(SOFTPLUS(x)) * x);
 QM_UNARY(clamp, CLAMP(x, alpha, beta));
-QM_UNARY(exact_gelu, x / 2 * (1 + erf(x * alpha)));
+QM_UNARY(exact_gelu, x / 2 * (1 + QM_ERF(x * alpha)));
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u, which costs less. */
-QM_UNARY(tanh_gelu, x / (1 + exp(-2 * alpha * (x + beta * x * x * x))));
+QM_UNARY(tanh_gelu, x / (1 + QM_EXP(-2 * alpha * (x + beta * x * x * x))));
 
-QM_BINARY_FLOATS(prelu, float, (a < 0 ? b : 1) * a)
+QM_BINARY_FLOATS(prelu, float, QM_PICK(a < 0, (a * b), a))
 QM_BINARY_INTEGER(prelu, uint64_t, (int64_t)a < 0 ? a * b : a)
 QM_BINARY_NATURAL(prelu, ((void)b, a))
 static const qm_binary prelu = {prelu_floats, prelu_real, prelu_integer, prelu_natural};

@@ -1,6 +1,6 @@
 /* What the elementwise operators share. Each states its arithmetic once, as an expression, and a
  * macro here turns that into a loop over float32 and a function for the elements of other floats.
- * With <tgmath.h>, the one expression calls expf() in the first and exp() in the second. */
+ * With <tgmath.h>, the one expression calls logf() in the first and log() in the second. */
 #ifndef QM_OPS_ELEMENTWISE_H
 #define QM_OPS_ELEMENTWISE_H
 

@@ -3,6 +3,7 @@
 
 #include "ops/elementwise.h"
 #include "ops/families.h"
+#include "ops/formulas.h"
 
 static int64_t negate_integer(int64_t x)
 {
@@ -22,11 +23,11 @@ QM_UNARY(round_down, floor(x));
 QM_UNARY(round_up, ceil(x));
 QM_UNARY(round_even, nearbyint(x));
 QM_UNARY(square_root, sqrt(x));
-QM_UNARY(exponential, exp(x));
+QM_UNARY(exponential, QM_EXP(x));
 QM_UNARY(exponential_less_1, expm1(x));
 QM_UNARY(logarithm, log(x));
 QM_UNARY(logarithm_of_1_plus, log1p(x));
-QM_UNARY(error_function, erf(x));
+QM_UNARY(error_function, QM_ERF(x));
 QM_UNARY(sine, sin(x));
 QM_UNARY(cosine, cos(x));
 QM_UNARY(tangent, tan(x));
@@ -35,7 +36,7 @@ QM_UNARY(arc_cosine, acos(x));
 QM_UNARY(arc_tangent, atan(x));
 QM_UNARY(hyperbolic_sine, sinh(x));
 QM_UNARY(hyperbolic_cosine, cosh(x));
-QM_UNARY(hyperbolic_tangent, tanh(x));
+QM_UNARY(hyperbolic_tangent, QM_TANH(x));
 QM_UNARY(area_sine, asinh(x));
 QM_UNARY(area_cosine, acosh(x));
 QM_UNARY(area_tangent, atanh(x));

@@ -3,6 +3,7 @@
 
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/formulas.h"
 #include "ops/lists.h"
 
 /* Per tensor, one channel holds everything. */
@@ -47,7 +48,7 @@ static stretch stretch_at(const layout *l, size_t first)
     return (stretch){first, first + length, block * inner + first % inner};
 }
 
-typedef void convert_fn(const qm_call *call, stretch part, float scale, double zero_point);
+typedef void convert_fn(const qm_call *call, stretch part, float scale, float zero_point);
 
 static qm_status convert_stretches(const qm_call *call, convert_fn *convert)
 {
@@ -56,7 +57,7 @@ static qm_status convert_stretches(const qm_call *call, convert_fn *convert)
     for (size_t first = 0, count = qm_tensor_count(call->out); first < count;) {
         const stretch part = stretch_at(&l, first);
         convert(call, part, (float)qm_tensor_double(call->in[1], part.parameter),
-                call->in[2] ? qm_tensor_double(call->in[2], part.parameter) : 0);
+                call->in[2] ? (float)qm_tensor_double(call->in[2], part.parameter) : 0);
         first = part.end;
     }
     return QM_OK;
@@ -105,7 +106,28 @@ static qm_dtype division_type(const qm_node *node)
     return qm_dtype_is_float(stated) ? stated : QM_FLOAT32;
 }
 
-static void to_integers(const qm_call *call, stretch part, float scale, double zero_point)
+/* What qm_encode() gives, in a loop that vectorizes. Clamping before rounding changes nothing. */
+static void encode_bytes(uint8_t *restrict y, const float *restrict x, size_t count,
+                         qm_affine affine, qm_dtype dtype)
+{
+    const float low = (float)(qm_dtype_min(dtype) - affine.zero_point), high = low + UINT8_MAX;
+    const float no_fraction_bits = 0x1.8p23F;
+    for (size_t i = 0; i < count; i++) {
+        const float steps = x[i] / affine.scale;
+        const float clamped =
+            qm_pick_float(steps > high, high, qm_pick_float(steps > low, steps, low));
+        y[i] = (uint8_t)(qm_bits_of(clamped + no_fraction_bits) + (uint32_t)affine.zero_point);
+    }
+}
+
+static void to_bytes(const qm_call *call, stretch part, float scale, float zero_point)
+{
+    encode_bytes((uint8_t *)call->out[0].data + part.first, qm_floats_in(call, 0) + part.first,
+                 part.end - part.first, (qm_affine){scale, (int32_t)zero_point},
+                 call->out[0].dtype);
+}
+
+static void to_integers(const qm_call *call, stretch part, float scale, float zero_point)
 {
     const float *x = call->in[0]->data;
     const qm_tensor *y = call->out;
@@ -120,7 +142,7 @@ static void to_integers(const qm_call *call, stretch part, float scale, double z
     }
 }
 
-static void to_small_floats(const qm_call *call, stretch part, float scale, double zero_point)
+static void to_small_floats(const qm_call *call, stretch part, float scale, float zero_point)
 {
     const qm_node *node = call->node;
     const float *x = call->in[0]->data;
@@ -129,22 +151,28 @@ static void to_small_floats(const qm_call *call, stretch part, float scale, doub
     const float limit =
         qm_attr_int(node, "saturate", 1) ? (float)qm_dtype_largest(codes) : INFINITY;
     for (size_t i = part.first; i < part.end; i++) {
-        const float steps = divide_in(precision, x[i], scale) + (float)zero_point;
+        const float steps = divide_in(precision, x[i], scale) + zero_point;
         y[i] = fabsf(steps) > limit ? copysignf(limit, steps) : steps;
     }
 }
 
 static qm_status quantize(const qm_call *call)
 {
-    return convert_stretches(call,
-                             call->out[0].dtype == QM_FLOAT32 ? to_small_floats : to_integers);
+    const qm_dtype codes = call->out[0].dtype;
+    if (qm_dtype_is_float(codes))
+        return convert_stretches(call, to_small_floats);
+    const bool usual = qm_dtype_bits(codes) == 8 && division_type(call->node) == QM_FLOAT32;
+    return convert_stretches(call, usual ? to_bytes : to_integers);
 }
 
-static void to_numbers(const qm_call *call, stretch part, float scale, double zero_point)
+static void to_numbers(const qm_call *call, stretch part, float scale, float zero_point)
 {
+    const qm_tensor *x = call->in[0];
     float *y = call->out[0].data;
+    qm_convert(QM_FLOAT32, y + part.first, x->dtype,
+               (const char *)x->data + part.first * qm_dtype_size(x->dtype), part.end - part.first);
     for (size_t i = part.first; i < part.end; i++)
-        y[i] = (float)(qm_tensor_double(call->in[0], i) - zero_point) * scale;
+        y[i] = (y[i] - zero_point) * scale;
 }
 
 static qm_status dequantize(const qm_call *call)
@@ -172,26 +200,26 @@ static qm_status dynamic_shape(const qm_call *call)
 }
 
 /* ONNX defines this in float32, where qm_affine_for_range() would differ in the last bit. */
-static qm_affine dynamic_affine(const float *x, size_t count, const qm_format *format)
+static qm_affine dynamic_affine(const float *x, size_t count)
 {
+    const qm_format format = qm_format_of(QM_UINT8);
     float low = 0, high = 0;
     for (size_t i = 0; i < count; i++) {
         low = QM_MIN(x[i], low);
         high = QM_MAX(x[i], high);
     }
     const float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-    return (qm_affine){scale, qm_encode(-low, (qm_affine){scale, 0}, format)};
+    return (qm_affine){scale, qm_encode(-low, (qm_affine){scale, 0}, &format)};
 }
 
 static qm_status dynamic_quantize(const qm_call *call)
 {
     const float *x = call->in[0]->data;
     const size_t count = qm_tensor_count(call->in[0]);
-    const qm_format format = qm_format_of(QM_UINT8);
-    const qm_affine affine = dynamic_affine(x, count, &format);
+    const qm_affine affine = dynamic_affine(x, count);
     const qm_tensor *y = &call->out[0], *scale = &call->out[1], *zero_point = &call->out[2];
-    for (size_t i = 0; y->dtype != QM_UNDEFINED && i < count; i++)
-        ((uint8_t *)y->data)[i] = (uint8_t)qm_encode(x[i], affine, &format);
+    if (y->dtype != QM_UNDEFINED)
+        encode_bytes(y->data, x, count, affine, QM_UINT8);
     if (scale->dtype != QM_UNDEFINED)
         *(float *)scale->data = affine.scale;
     if (zero_point->dtype != QM_UNDEFINED)

@@ -52,8 +52,9 @@ enum { PARTIALS = 8 };
 
 #define ADD(a, b) ((a) + (b))
 #define MULTIPLY(a, b) ((a) * (b))
-#define LARGER(a, b) ((a) > (b) || isnan(a) ? (a) : (b))
-#define SMALLER(a, b) ((a) < (b) || isnan(a) ? (a) : (b))
+/* A NaN wins. In this form neither needs a branch. */
+#define LARGER(a, b) (isnan(b) ? (b) : (b) > (a) ? (b) : (a))
+#define SMALLER(a, b) (isnan(b) ? (b) : (b) < (a) ? (b) : (a))
 
 REAL_FOLD(sum, ADD, x, 0);
 REAL_FOLD(magnitudes, ADD, fabs(x), 0);
@@ -138,16 +139,22 @@ static void reduce_reals(const qm_call *call, const reduction *r, const qm_view 
     qm_convert(y->dtype, y->data, QM_FLOAT64, totals, count);
 }
 
+/* The ends of the type stand in for the infinities, since they are what an empty reduction gives.
+ */
+static int64_t integer_start(double start, qm_dtype dtype)
+{
+    if (isinf(start))
+        return start < 0 ? qm_dtype_min(dtype) : qm_dtype_max(dtype);
+    return (int64_t)start;
+}
+
 static void reduce_integers(const qm_call *call, const reduction *r, const qm_view *views)
 {
     const qm_tensor *y = call->out;
     const size_t count = qm_tensor_count(y), terms = qm_tensor_count(call->in[0]) / count;
-    /* The extremes are those of the type, which is what an empty reduction gives. */
-    const bool orders = isinf(r->fold->start);
-    const int64_t flip = orders ? qm_order_flip(y->dtype) : 0;
-    const int64_t start = !orders              ? (int64_t)r->fold->start
-                          : r->fold->start < 0 ? qm_dtype_min(y->dtype)
-                                               : qm_dtype_max(y->dtype);
+    const bool compares = isinf(r->fold->start);
+    const int64_t flip = compares ? qm_order_flip(y->dtype) : 0;
+    const int64_t start = integer_start(r->fold->start, y->dtype);
     int64_t *totals = (void *)views[0].data;
     for (size_t i = 0; i < count; i++)
         totals[i] = start ^ flip;

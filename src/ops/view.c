@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "base/memory.h"
+
+enum { STRIP_STEP = 8, STRIP_WIDTH = 64 };
+
 qm_view qm_view_of(const qm_tensor *tensor)
 {
     return qm_view_broadcast(tensor, &tensor->shape);
@@ -41,31 +45,45 @@ qm_view qm_view_slice(qm_view view, int axis, int64_t start, int64_t count, int6
 }
 
 /* Inlined for each constant size, where memcpy() is a single move. */
-static inline void copy_elements(const qm_walk *row, ptrdiff_t size)
+static inline void copy_elements(const qm_walk *row, size_t first, size_t end, ptrdiff_t size)
 {
     char *to = row->data[0];
     const char *from = row->data[1];
     const ptrdiff_t to_step = row->step[0] * size, from_step = row->step[1] * size;
-    for (ptrdiff_t i = 0, length = (ptrdiff_t)row->length; i < length; i++)
+    for (ptrdiff_t i = (ptrdiff_t)first; i < (ptrdiff_t)end; i++)
         memcpy(to + i * to_step, from + i * from_step, (size_t)size);
+}
+
+/* Copies elements first to end - 1 of every row. */
+static void copy_strip(qm_walk row, size_t first, size_t end, size_t size)
+{
+    for (; row.length; qm_walk_next(&row)) {
+        if (size == 1)
+            copy_elements(&row, first, end, 1);
+        else if (size == 2)
+            copy_elements(&row, first, end, 2);
+        else if (size == 4)
+            copy_elements(&row, first, end, 4);
+        else
+            copy_elements(&row, first, end, 8);
+    }
 }
 
 void qm_view_copy(qm_view to, qm_view from)
 {
     const size_t size = qm_dtype_size(to.dtype);
-    const qm_view views[] = {to, from};
-    for (qm_walk row = qm_walk_start(views, 2); row.length; qm_walk_next(&row)) {
-        if (row.step[0] == 1 && row.step[1] == 1)
+    qm_walk row = qm_walk_start((qm_view[]){to, from}, 2);
+    if (row.step[0] == 1 && row.step[1] == 1) {
+        for (; row.length; qm_walk_next(&row))
             memcpy(row.data[0], row.data[1], row.length * size);
-        else if (size == 1)
-            copy_elements(&row, 1);
-        else if (size == 2)
-            copy_elements(&row, 2);
-        else if (size == 4)
-            copy_elements(&row, 4);
-        else
-            copy_elements(&row, 8);
+        return;
     }
+    /* A transpose takes one element from each cache line, and the next row takes its neighbour.
+     * In narrow strips, those lines are still in the cache by then. */
+    const bool transposes = row.outer_rank > 0 && row.step[1] >= STRIP_STEP;
+    const size_t width = transposes ? STRIP_WIDTH : row.length;
+    for (size_t first = 0; first < row.length; first += width)
+        copy_strip(row, first, QM_MIN(first + width, row.length), size);
 }
 
 void qm_view_fill(qm_view view, const qm_tensor *value)
