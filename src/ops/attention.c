@@ -156,7 +156,7 @@ static void weigh_keys(const layer *l, query q)
     qm_add_scaled(l->scores, l->bias, 1, l->key_count);
     offer_scores(l, q, AFTER_MASK);
     if (any)
-        qm_softmax(l->scores, l->scores, l->key_count, 1);
+        qm_softmax(l->scores, l->scores, l->key_count);
     else
         memset(l->scores, 0, l->key_count * sizeof *l->scores);
     offer_scores(l, q, AFTER_SOFTMAX);

@@ -21,6 +21,7 @@
     X(extremes)                                                                                    \
     X(figures)                                                                                     \
     X(filter)                                                                                      \
+    X(flex_attention)                                                                              \
     X(fourier)                                                                                     \
     X(gather)                                                                                      \
     X(grid)                                                                                        \

@@ -1,6 +1,6 @@
 #include "ops/floats.h"
 
-#include <math.h>
+#include "ops/formulas.h"
 
 enum { WAYS = 8 }; /* independent sums, which the compiler keeps in vector registers */
 
@@ -169,17 +169,26 @@ static float largest(const float *x, size_t count, size_t stride)
     return most;
 }
 
-void qm_softmax(const float *x, float *y, size_t count, size_t stride)
+static float largest_in_row(const float *x, size_t count)
 {
-    const float most = largest(x, count, stride);
-    double sum = 0;
-    for (size_t i = 0; i < count; i++) {
-        y[i * stride] = expf(x[i * stride] - most);
-        sum += y[i * stride];
-    }
-    const float share = (float)(1 / sum);
+    const size_t whole = count / WAYS * WAYS;
+    float most[WAYS];
+    for (size_t way = 0; way < WAYS; way++)
+        most[way] = -INFINITY;
+    for (size_t i = 0; i < whole; i += WAYS)
+        for (size_t way = 0; way < WAYS; way++)
+            most[way] = QM_MAX(x[i + way], most[way]);
+    return fmaxf(largest(most, WAYS, 1), largest(x + whole, count - whole, 1));
+}
+
+void qm_softmax(const float *x, float *y, size_t count)
+{
+    const float most = largest_in_row(x, count);
     for (size_t i = 0; i < count; i++)
-        y[i * stride] *= share;
+        y[i] = qm_exp_float(x[i] - most);
+    const float share = (float)(1 / qm_sum_floats(y, count));
+    for (size_t i = 0; i < count; i++)
+        y[i] *= share;
 }
 
 void qm_log_softmax(const float *x, float *y, size_t count, size_t stride)

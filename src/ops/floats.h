@@ -69,10 +69,12 @@ double qm_sum_floats(const float *x, size_t count);
 double qm_sum_squares(const float *x, size_t count, float centre);
 /* y[i] += factor * x[i] */
 void qm_add_scaled(float *restrict y, const float *restrict x, float factor, size_t count);
+/* `y` may be `x`. */
+void qm_softmax(const float *x, float *y, size_t count);
 
-/* Maps a lane: `count` elements that are `stride` apart. `y` may be `x`. */
+/* Maps a lane: `count` elements that are `stride` apart. */
 typedef void qm_lane_fn(const float *x, float *y, size_t count, size_t stride);
-qm_lane_fn qm_softmax, qm_log_softmax;
+qm_lane_fn qm_log_softmax;
 void qm_map_lanes(const qm_tensor *x, int axis, qm_lane_fn *apply, float *y);
 
 #endif

@@ -1,28 +1,32 @@
 #include "ops/gates.h"
 
-#include <math.h>
 #include <strings.h>
 
-/* The functions share one signature, whatever they use of it. */
+#include "ops/formulas.h"
+
+/* Defines a gate's function from a formula in x, alpha and beta. */
 #define GATE(name, formula)                                                                        \
-    static float name(float x, float alpha, float beta)                                            \
+    static void name(float *values, size_t count, float alpha, float beta)                         \
     {                                                                                              \
         (void)alpha;                                                                               \
         (void)beta;                                                                                \
-        return formula;                                                                            \
+        for (size_t i = 0; i < count; i++) {                                                       \
+            const float x = values[i];                                                             \
+            values[i] = (formula);                                                                 \
+        }                                                                                          \
     }
 
 GATE(relu, x < 0 ? 0 : x)
-GATE(hyperbolic, tanhf(x))
-GATE(sigmoid, 1 / (1 + expf(-x)))
+GATE(hyperbolic, qm_tanh_float(x))
+GATE(sigmoid, 1 / (1 + qm_exp_float(-x)))
 GATE(softsign, x / (1 + fabsf(x)))
 GATE(softplus, fmaxf(x, 0) + log1pf(expf(-fabsf(x))))
 GATE(leaky_relu, x < 0 ? (alpha * x) : x)
 GATE(thresholded_relu, x > alpha ? x : 0)
 GATE(elu, x < 0 ? alpha * expm1f(x) : x)
 GATE(affine, (alpha * x) + beta)
-GATE(scaled_tanh, (alpha * tanhf(beta * x)))
-GATE(hard_sigmoid, fminf(fmaxf((alpha * x) + beta, 0), 1))
+GATE(scaled_tanh, (alpha * qm_tanh_float(beta * x)))
+GATE(hard_sigmoid, qm_clamp_float((alpha * x) + beta, 0, 1))
 
 typedef struct {
     const char *name;
@@ -84,9 +88,8 @@ qm_status qm_gates_read(const qm_call *call, const char *const *defaults, size_t
 
 void qm_gate_apply(const qm_gate *gate, float *values, size_t count)
 {
-    const qm_gate g = *gate;
-    for (size_t i = 0; i < count; i++) {
-        const float x = QM_MAX(-g.clip, QM_MIN(g.clip, values[i])); /* this order keeps NaN */
-        values[i] = g.function(x, g.alpha, g.beta);
-    }
+    const float clip = gate->clip;
+    for (size_t i = 0; clip < INFINITY && i < count; i++)
+        values[i] = qm_clamp_float(values[i], -clip, clip);
+    gate->function(values, count, gate->alpha, gate->beta);
 }

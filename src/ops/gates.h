@@ -5,7 +5,7 @@
 #include "ops/rules.h"
 
 typedef struct {
-    float (*function)(float x, float alpha, float beta);
+    void (*function)(float *values, size_t count, float alpha, float beta);
     float alpha, beta;
     float clip; /* the bound on its argument */
 } qm_gate;

@@ -4,21 +4,16 @@
 
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/lists.h"
 
 enum { X, SCALE, BIAS };
 enum { Y, MEAN, INVERSE_DEVIATION };
-
-static qm_status read_axis(const qm_call *call, int *axis)
-{
-    return qm_resolve_axis(call, qm_attr_int(call->node, "axis", -1), call->in[X]->shape.rank,
-                           axis);
-}
 
 static qm_status rows_shape(const qm_call *call)
 {
     int axis;
     QM_TRY(qm_require_first_output(call));
-    QM_TRY(read_axis(call, &axis));
+    QM_TRY(qm_call_axis(call, -1, &axis));
     qm_shape shape = call->in[X]->shape;
     for (size_t i = 0; i < call->node->input_count; i++) {
         QM_TRY(qm_require_any_float(call, i));
@@ -62,7 +57,7 @@ static qm_status normalize_rows(const qm_call *call, bool centred, float *means,
 {
     int axis;
     parameter scale, bias = {0};
-    QM_TRY(read_axis(call, &axis));
+    QM_TRY(qm_call_axis(call, -1, &axis));
     QM_TRY(read_parameter(call, SCALE, axis, &scale));
     if (centred && call->in[BIAS])
         QM_TRY(read_parameter(call, BIAS, axis, &bias));
@@ -112,17 +107,14 @@ static qm_dtype rms_norm_type(const qm_node *node, size_t output)
 /* The input's shape with 1 along the axes that are reduced. */
 static qm_status statistics_shape(const qm_call *call, qm_shape *shape)
 {
-    static const int64_t usual[] = {0, 2, 3};
-    const qm_ints axes = qm_attr_find(call->node, "axes") ? qm_attr_ints(call->node, "axes")
-                                                          : (qm_ints){usual, QM_COUNT(usual)};
-    *shape = call->in[X]->shape;
-    for (size_t i = 0; i < axes.count; i++) {
-        int axis;
-        QM_TRY(qm_resolve_axis(call, axes.items[i], shape->rank, &axis));
-        shape->dims[axis] = 1;
-    }
-    if (axes.count == 0)
-        shape->rank = 0;
+    const int rank = call->in[X]->shape.rank;
+    qm_list list = {3, {0, 2, 3}};
+    qm_axes axes = qm_first_axes(rank);
+    if (qm_attr_find(call->node, "axes"))
+        QM_TRY(qm_attr_list(call, "axes", &list));
+    if (list.count > 0)
+        QM_TRY(qm_resolve_axes(call, &list, rank, &axes));
+    *shape = qm_reduced_shape(&call->in[X]->shape, &axes, true);
     return QM_OK;
 }
 

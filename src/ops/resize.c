@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "ops/families.h"
+#include "ops/lists.h"
 
 enum { X, ROI, SCALES, SIZES };
 enum { HALF_PIXEL, SYMMETRIC, PYTORCH, ALIGN_CORNERS, ASYMMETRIC, TF_NEAREST, CROP };
@@ -25,16 +26,13 @@ static const qm_tensor *given(const qm_call *call, size_t input)
 
 static qm_status choose_axes(const qm_call *call, qm_resize *resize, chosen_axes *chosen)
 {
-    const qm_ints axes = qm_attr_ints(call->node, "axes");
-    bool seen[QM_MAX_RANK] = {false};
-    chosen->count = axes.count ? axes.count : (size_t)resize->rank;
-    for (size_t i = 0; i < chosen->count; i++) {
-        int axis;
-        QM_TRY(qm_resolve_axis(call, axes.count ? axes.items[i] : (int64_t)i, resize->rank, &axis));
-        QM_REQUIRE(call, !seen[axis], "axis %d is listed twice", axis);
-        seen[axis] = true;
-        chosen->items[i] = &resize->axes[axis];
-    }
+    qm_list list;
+    qm_axes axes = qm_first_axes(resize->rank);
+    QM_TRY(qm_attr_list(call, "axes", &list));
+    if (list.count > 0)
+        QM_TRY(qm_resolve_axes(call, &list, resize->rank, &axes));
+    for (chosen->count = 0; chosen->count < (size_t)axes.count; chosen->count++)
+        chosen->items[chosen->count] = &resize->axes[axes.items[chosen->count]];
     return QM_OK;
 }
 

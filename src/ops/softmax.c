@@ -1,27 +1,21 @@
 /* Operators that rescale each lane along one axis: Softmax, its kin and LpNormalization. */
-#include <math.h>
-
 #include "ops/families.h"
 #include "ops/floats.h"
-
-static qm_status read_axis(const qm_call *call, int *axis)
-{
-    return qm_resolve_axis(call, qm_attr_int(call->node, "axis", -1), call->in[0]->shape.rank,
-                           axis);
-}
+#include "ops/formulas.h"
+#include "ops/lists.h"
 
 static qm_status lanes_shape(const qm_call *call)
 {
     int axis;
     QM_TRY(qm_require_floats(call, 1));
-    QM_TRY(read_axis(call, &axis));
+    QM_TRY(qm_call_axis(call, -1, &axis));
     return qm_shape_of_input(call);
 }
 
 static qm_status for_each_lane(const qm_call *call, qm_lane_fn *apply)
 {
     int axis;
-    QM_TRY(read_axis(call, &axis));
+    QM_TRY(qm_call_axis(call, -1, &axis));
     qm_map_lanes(call->in[0], axis, apply, call->out[0].data);
     return QM_OK;
 }
@@ -59,9 +53,46 @@ static void normalize_l2(const float *x, float *y, size_t count, size_t stride)
     divide_by_norm(x, y, count, stride, sqrt(sum));
 }
 
+enum { STRIP = 64 };
+
+/* Up to STRIP neighbouring lanes at once, so that the loops run along memory. */
+static void softmax_strip(const float *restrict x, float *restrict y, qm_around view, size_t width)
+{
+    const size_t end = view.size * view.inner;
+    float most[STRIP], sums[STRIP] = {0};
+    memcpy(most, x, width * sizeof *x);
+    for (size_t row = view.inner; row < end; row += view.inner)
+        for (size_t i = 0; i < width; i++)
+            most[i] = QM_MAX(x[row + i], most[i]);
+    for (size_t row = 0; row < end; row += view.inner) {
+        for (size_t i = 0; i < width; i++) {
+            y[row + i] = qm_exp_float(x[row + i] - most[i]);
+            sums[i] += y[row + i];
+        }
+    }
+    for (size_t i = 0; i < width; i++)
+        sums[i] = 1 / sums[i];
+    for (size_t row = 0; row < end; row += view.inner)
+        for (size_t i = 0; i < width; i++)
+            y[row + i] *= sums[i];
+}
+
 static qm_status softmax(const qm_call *call)
 {
-    return for_each_lane(call, qm_softmax);
+    int axis;
+    QM_TRY(qm_call_axis(call, -1, &axis));
+    const qm_around view = qm_around_axis(call->in[0], axis);
+    const size_t size = view.size * view.inner;
+    const float *x = call->in[0]->data;
+    float *y = call->out[0].data;
+    for (size_t block = 0; block < view.outer; block++, x += size, y += size) {
+        if (view.inner == 1)
+            qm_softmax(x, y, view.size);
+        else
+            for (size_t lane = 0; lane < view.inner; lane += STRIP)
+                softmax_strip(x + lane, y + lane, view, QM_MIN(view.inner - lane, STRIP));
+    }
+    return QM_OK;
 }
 
 static qm_status log_softmax(const qm_call *call)
