@@ -8,10 +8,10 @@
 typedef enum {
     QM_REQUANT_FLOAT, /* multiply by `scale` in float32, and round ties to even */
     QM_REQUANT_FIXED, /* `multiplier` and the shifts; no floating point */
-    QM_REQUANT_NONE   /* multiply by `scale` and store the float; matrix products only */
+    QM_REQUANT_NONE   /* multiply by `scale` and store the float; not for pools */
 } qm_requant_kind;
 
-/* Kernels may read per-channel arrays up to the next multiple of this many entries. */
+/* Kernels may read this many entries past the last channel of a per-channel array. */
 enum { QM_CHANNEL_PADDING = 64 };
 
 typedef struct {

@@ -25,7 +25,7 @@ static int32_t split_ratio(double ratio, int *exponent)
 qm_status qm_requant_prepare(qm_requant *requant, qm_requant_rule rule, const qm_ratio *ratio,
                              size_t channels, qm_arena *arena, qm_error *err)
 {
-    const size_t padded = qm_round_up(channels, QM_CHANNEL_PADDING);
+    const size_t padded = channels + QM_CHANNEL_PADDING;
     float *scale = QM_NEW(arena, float, padded);
     int32_t *multiplier = QM_NEW(arena, int32_t, 3 * padded);
     if (!scale || !multiplier)

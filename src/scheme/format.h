@@ -16,8 +16,17 @@ typedef struct {
     int32_t zero_point;
 } qm_affine;
 
+/* How a range is chosen from what calibration saw. */
+typedef enum { QM_OBSERVER_MINMAX, QM_OBSERVER_MSE } qm_observer;
+
 /* Every code of an integer type of at most 32 bits, asymmetric and per tensor. */
 qm_format qm_format_of(qm_dtype dtype);
+
+static inline bool qm_format_equal(const qm_format *a, const qm_format *b)
+{
+    return a->dtype == b->dtype && a->min == b->min && a->max == b->max &&
+           a->symmetric == b->symmetric && a->per_channel == b->per_channel;
+}
 
 /* The map that covers low..high and holds zero exactly. Its scale is finite and positive for any
  * finite range, an empty one included. */

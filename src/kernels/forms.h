@@ -1,0 +1,39 @@
+/* Each file of kernels has one public function, which writes its forms into the table. */
+#ifndef QM_KERNELS_FORMS_H
+#define QM_KERNELS_FORMS_H
+
+#include "kernels/kernels.h"
+
+void qm_install_gemm_scalar(qm_kernels *table);
+void qm_install_window_scalar(qm_kernels *table);
+void qm_install_elementwise_scalar(qm_kernels *table);
+
+void qm_install_dot_avx2(qm_kernels *table);
+void qm_install_dot_avx512(qm_kernels *table);
+
+/* x86/lanewise/ is compiled once for each vector width. */
+void qm_install_gemm_avx2(qm_kernels *table);
+void qm_install_gemm_avx512(qm_kernels *table);
+void qm_install_window_avx2(qm_kernels *table);
+void qm_install_window_avx512(qm_kernels *table);
+void qm_install_elementwise_avx2(qm_kernels *table);
+void qm_install_elementwise_avx512(qm_kernels *table);
+
+/* The scalar end of a weighted sum: element `at` of the output, which is codes or floats. */
+static inline void qm_finish_sum(uint32_t sum, const qm_requant *requant, size_t channel, void *out,
+                                 size_t at)
+{
+    if (requant->kind == QM_REQUANT_NONE)
+        ((float *)out)[at] = (float)(int32_t)sum * requant->scale[channel];
+    else
+        ((uint8_t *)out)[at] = (uint8_t)qm_requantize((int32_t)sum, requant, channel);
+}
+
+/* Keeps NaN, as the vector instructions do with the bound as their first operand. */
+static inline float qm_bound(float value, qm_bounds bounds)
+{
+    value = bounds.min > value ? bounds.min : value;
+    return bounds.max < value ? bounds.max : value;
+}
+
+#endif

@@ -1,0 +1,135 @@
+/* The kernels' contracts, and the table from which they are called.
+ *
+ * Kernels are freestanding: no allocation, no I/O, no threads. The scalar form of each defines its
+ * result. Integer kernels give the same bytes in every form; float kernels may differ in their last
+ * bits between forms, but never with how the work is cut up. None touches a byte outside the
+ * arrays that it is given. Tensors are channels-last, and activations are uint8 or float32. */
+#ifndef QM_KERNELS_KERNELS_H
+#define QM_KERNELS_KERNELS_H
+
+#include <stdbool.h>
+
+#include "kernels/requant.h"
+
+typedef struct {
+    float min, max;
+} qm_bounds;
+
+/* ---- Matrix products ---- */
+
+/* How a product kernel wants its weights. A panel holds up to `columns` output channels, padded to
+ * a multiple of `lanes`: first their biases, then the weights as [depth / step][channel][step]. */
+typedef struct {
+    uint8_t rows; /* that it computes at once; a multiple of it runs best */
+    uint8_t columns, lanes, step;
+} qm_tile;
+
+/* c = a * panel, for any number of rows and one panel. Strides count elements. */
+typedef struct {
+    size_t rows, columns;
+    size_t depth; /* a multiple of the tile's step */
+    const void *a, *panel;
+    void *c;
+    size_t a_stride, c_stride;
+    /* For integer weights with zero points, else NULL: each sum loses row_sums[m] * zero_points[n].
+     * `zero_points` is a per-channel array, like those of a qm_requant. */
+    const int32_t *row_sums, *zero_points;
+} qm_gemm;
+
+/* Sums wrap at 32 bits. `channel` is the panel's first entry in `requant`. */
+typedef void qm_gemm_u8_fn(const qm_gemm *gemm, const qm_requant *requant, size_t channel);
+typedef void qm_gemm_f32_fn(const qm_gemm *gemm, qm_bounds bounds);
+typedef void qm_widen_fn(size_t count, const uint8_t *x, int16_t *y);
+
+/* ---- Sliding windows ---- */
+
+/* A row of output pixels. Channel c of pixel p is made from in[p * step + offsets[tap] + c]. */
+typedef struct {
+    size_t pixels, channels, taps, step;
+    const size_t *offsets;
+    const void *in;
+    void *out;
+} qm_sweep;
+
+/* How a depthwise kernel wants its weights: in blocks of `channels`, each with its biases and then
+ * its taps, all 32 bits wide. With `spread`, the integer weight of channel c is byte c % 4 of word
+ * c % 4 * channels / 4 + c / 4, and the bias is that word. */
+typedef struct {
+    uint8_t channels;
+    bool spread;
+} qm_block;
+
+typedef void qm_depthwise_u8_fn(const qm_sweep *sweep, const int32_t *packed,
+                                const qm_requant *requant);
+typedef void qm_depthwise_f32_fn(const qm_sweep *sweep, const float *packed, qm_bounds bounds);
+typedef void qm_max_pool_fn(const qm_sweep *sweep);
+/* Requantizes bias + sum by channel 0 of `requant`. */
+typedef void qm_average_u8_fn(const qm_sweep *sweep, int32_t bias, const qm_requant *requant);
+typedef void qm_average_f32_fn(const qm_sweep *sweep);
+
+/* ---- Elementwise; the output may be one of the inputs ---- */
+
+/* Needs qm_add_fits(params). */
+typedef void qm_add_u8_fn(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                          const qm_add_params *params);
+/* Requantizes (a - zeros[0]) * (b - zeros[1]) by channel 0 of `requant`. */
+typedef void qm_multiply_u8_fn(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                               const int32_t zeros[2], const qm_requant *requant);
+typedef void qm_binary_f32_fn(size_t count, const float *a, const float *b, float *y,
+                              qm_bounds bounds);
+typedef void qm_lookup_fn(size_t count, const uint8_t *x, uint8_t *y, const uint8_t table[256]);
+typedef void qm_quantize_fn(size_t count, const float *x, uint8_t *y, float scale,
+                            int32_t zero_point);
+typedef void qm_dequantize_fn(size_t count, const uint8_t *x, float *y, float scale,
+                              int32_t zero_point);
+/* Widens *range to cover every element that is not NaN. */
+typedef void qm_range_fn(size_t count, const float *x, qm_bounds *range);
+
+/* Whether the ratios are near enough for a multiply-add in double to be exact, which is how a form
+ * without a fused instruction gets the same result. */
+static inline bool qm_add_fits(const qm_add_params *params)
+{
+    const float a = params->a_ratio, b = params->b_ratio, spread = 0x1p18F;
+    return a * spread >= b && b * spread >= a && a * spread >= 1 && b * spread >= 1 && a < spread;
+}
+
+/* y[column][row] = x[row][column], for elements of 1 or 4 bytes. Strides count elements. */
+void qm_transpose(size_t rows, size_t columns, size_t element_size, const void *x, size_t x_stride,
+                  void *y, size_t y_stride);
+
+/* ---- The table ---- */
+
+typedef enum { QM_ISA_SCALAR, QM_ISA_AVX2, QM_ISA_AVX512_VNNI, QM_ISA_COUNT } qm_isa;
+extern const char *const qm_isa_names[QM_ISA_COUNT];
+
+typedef struct {
+    qm_gemm_u8_fn *gemm_u8;
+    qm_tile gemm_u8_tile;
+    qm_widen_fn *gemm_u8_widen; /* if set, gemm_u8 takes `a` as the int16 that this makes */
+    qm_gemm_f32_fn *gemm_f32;
+    qm_tile gemm_f32_tile;
+
+    qm_depthwise_u8_fn *depthwise_u8;
+    qm_block depthwise_u8_block;
+    qm_depthwise_f32_fn *depthwise_f32;
+    qm_block depthwise_f32_block;
+    qm_max_pool_fn *max_pool_u8, *max_pool_f32;
+    qm_average_u8_fn *average_u8;
+    qm_average_f32_fn *average_f32;
+
+    qm_add_u8_fn *add_u8;
+    qm_multiply_u8_fn *multiply_u8;
+    qm_binary_f32_fn *add_f32, *multiply_f32;
+    qm_lookup_fn *lookup;
+    qm_quantize_fn *quantize;
+    qm_dequantize_fn *dequantize;
+    qm_range_fn *range;
+} qm_kernels;
+
+/* Whether it is built in, and this processor and system can run it. */
+bool qm_isa_available(qm_isa isa);
+qm_isa qm_isa_best(void);
+/* Needs qm_isa_available(isa). */
+qm_kernels qm_kernels_for(qm_isa isa);
+
+#endif

@@ -1,0 +1,111 @@
+/* Exact integer dot products on AVX2. vpmaddubsw would be faster, but saturates its 16-bit sums of
+ * two products; so both sides are widened to 16 bits for vpmaddwd, which sums in 32. */
+#include "kernels/x86/vec.h"
+
+enum { ROWS = 6, VECTORS = 2, COLUMNS = VECTORS * LANES, STEP = 2 };
+
+/* In assembly, or GCC computes all the products first and spills the sums. */
+INLINE vint dot(vint sum, vint x, vint w)
+{
+    vint products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=&x"(products)
+            : "x"(x), "x"(w));
+    return sum;
+}
+
+static void widen(size_t count, const uint8_t *x, int16_t *y)
+{
+    size_t i = 0;
+    for (; i + sizeof(__m128i) <= count; i += sizeof(__m128i))
+        _mm256_storeu_si256((void *)(y + i),
+                            _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)(x + i))));
+    for (; i < count; i++)
+        y[i] = x[i];
+}
+
+INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, vint *out)
+{
+    const size_t stride = gemm->a_stride;
+    const int16_t *a = (const int16_t *)gemm->a + row * stride, *end = a + gemm->depth;
+    const int32_t *bias = gemm->panel;
+    const int8_t *w = (const int8_t *)(bias + COLUMNS);
+    vint sums[ROWS][VECTORS];
+    UNROLL
+    for (size_t i = 0; i < rows * VECTORS; i++)
+        sums[i / VECTORS][i % VECTORS] = load_ints(bias + i % VECTORS * LANES);
+    for (; a < end; a += STEP, w += (size_t)COLUMNS * STEP) {
+        const vint low = _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)w));
+        const vint high =
+            _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(w + sizeof(__m128i))));
+        UNROLL
+        for (size_t m = 0; m < rows; m++) {
+            const vint x = _mm256_broadcastd_epi32(_mm_loadu_si32(a + m * stride));
+            sums[m][0] = dot(sums[m][0], x, low);
+            sums[m][1] = dot(sums[m][1], x, high);
+        }
+    }
+    UNROLL
+    for (size_t i = 0; i < rows * VECTORS; i++)
+        out[i] = sums[i / VECTORS][i % VECTORS];
+}
+
+static void gemm_u8(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
+{
+    for (size_t row = 0, rows; row < gemm->rows; row += rows) {
+        vint sums[ROWS * VECTORS];
+        if (gemm->rows - row >= ROWS)
+            multiply_tile(gemm, row, rows = ROWS, sums);
+        else
+            multiply_tile(gemm, row, rows = 1, sums);
+        store_product(sums, row, rows, VECTORS, gemm, requant, channel);
+    }
+}
+
+/* The high half of a widened input is zero, so that of the weight does not count. */
+INLINE void convolve_pixel(const qm_sweep *sweep, const uint8_t *x, size_t count, const int32_t *w,
+                           vint *out)
+{
+    vint sums[QUAD];
+    UNROLL
+    for (size_t v = 0; v < QUAD; v++)
+        sums[v] = load_ints(w + v * LANES);
+    for (size_t tap = 0; tap < sweep->taps; tap++) {
+        w += QUAD_LANES;
+        UNROLL
+        for (size_t v = 0; v < QUAD; v++)
+            if (v * LANES < count)
+                sums[v] = dot(sums[v],
+                              load_widened(x + sweep->offsets[tap] + v * LANES, count - v * LANES),
+                              load_ints(w + v * LANES));
+    }
+    UNROLL
+    for (size_t v = 0; v < QUAD; v++)
+        out[v] = sums[v];
+}
+
+static void depthwise_u8(const qm_sweep *sweep, const int32_t *packed, const qm_requant *requant)
+{
+    for (size_t c = 0; c < sweep->channels; c += QUAD_LANES) {
+        const int32_t *w = packed + c * (1 + sweep->taps);
+        const size_t count = sweep->channels - c;
+        for (size_t p = 0; p < sweep->pixels; p++) {
+            const uint8_t *x = (const uint8_t *)sweep->in + p * sweep->step + c;
+            vint sums[QUAD];
+            if (count >= QUAD_LANES)
+                convolve_pixel(sweep, x, QUAD_LANES, w, sums);
+            else
+                convolve_pixel(sweep, x, count, w, sums);
+            store_sums(sums, p, 1, QUAD, requant, sweep_destination(sweep, requant, c));
+        }
+    }
+}
+
+void qm_install_dot_avx2(qm_kernels *table)
+{
+    table->gemm_u8 = gemm_u8;
+    table->gemm_u8_tile = (qm_tile){ROWS, COLUMNS, COLUMNS, STEP};
+    table->gemm_u8_widen = widen;
+    table->depthwise_u8 = depthwise_u8;
+    table->depthwise_u8_block = (qm_block){QUAD_LANES, false};
+}

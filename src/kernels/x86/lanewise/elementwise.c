@@ -1,0 +1,140 @@
+/* Each byte kernel has a body for one quad, which is inlined twice: with a constant count for whole
+ * quads, and once more for the rest. */
+#include "kernels/x86/vec.h"
+
+INLINE vint load_quarter(const uint8_t *x, size_t count, size_t v)
+{
+    return v * LANES < count ? load_widened(x + v * LANES, count - v * LANES) : zero_ints();
+}
+
+INLINE void add_quad(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y, qm_add_params p)
+{
+    vint quad[QUAD];
+    UNROLL
+    for (size_t v = 0; v < QUAD; v++) {
+        const vfloat partial = V(fmadd_ps)(V(cvtepi32_ps)(load_quarter(b, count, v)),
+                                           V(set1_ps)(p.b_ratio), V(set1_ps)(p.offset));
+        quad[v] = round_even(
+            V(fmadd_ps)(V(cvtepi32_ps)(load_quarter(a, count, v)), V(set1_ps)(p.a_ratio), partial));
+    }
+    store_bytes(y, count, narrow(quad, codes_of(0, p.min, p.max)));
+}
+
+static void add_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                   const qm_add_params *params)
+{
+    const qm_add_params p = *params;
+    size_t i = 0;
+    for (; i + QUAD_LANES <= count; i += QUAD_LANES)
+        add_quad(QUAD_LANES, a + i, b + i, y + i, p);
+    if (i < count)
+        add_quad(count - i, a + i, b + i, y + i, p);
+}
+
+INLINE void multiply_quad(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y, vint a_zero,
+                          vint b_zero, const qm_requant *requant)
+{
+    vint quad[QUAD];
+    UNROLL
+    for (size_t v = 0; v < QUAD; v++) {
+        /* Subtracting in 16 bits leaves the high halves zero, so this is one product a lane. */
+        const vint product = V(madd_epi16)(V(sub_epi16)(load_quarter(a, count, v), a_zero),
+                                           V(sub_epi16)(load_quarter(b, count, v), b_zero));
+        quad[v] = scale_all(product, requant);
+    }
+    store_bytes(y, count, narrow(quad, codes_of(requant->zero_point, requant->min, requant->max)));
+}
+
+static void multiply_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                        const int32_t zeros[2], const qm_requant *requant)
+{
+    const qm_requant r = *requant;
+    const vint a_zero = V(set1_epi32)(zeros[0]), b_zero = V(set1_epi32)(zeros[1]);
+    size_t i = 0;
+    for (; i + QUAD_LANES <= count; i += QUAD_LANES)
+        multiply_quad(QUAD_LANES, a + i, b + i, y + i, a_zero, b_zero, &r);
+    if (i < count)
+        multiply_quad(count - i, a + i, b + i, y + i, a_zero, b_zero, &r);
+}
+
+INLINE void quantize_quad(size_t count, const float *x, uint8_t *y, float scale, vcodes codes)
+{
+    vint quad[QUAD];
+    UNROLL
+    for (size_t v = 0; v < QUAD; v++)
+        quad[v] = v * LANES < count
+                      ? round_even(V(div_ps)(load_floats(x + v * LANES, count - v * LANES),
+                                             V(set1_ps)(scale)))
+                      : zero_ints();
+    store_bytes(y, count, narrow(quad, codes));
+}
+
+static void quantize(size_t count, const float *x, uint8_t *y, float scale, int32_t zero_point)
+{
+    const vcodes codes = codes_of(zero_point, 0, UINT8_MAX);
+    size_t i = 0;
+    for (; i + QUAD_LANES <= count; i += QUAD_LANES)
+        quantize_quad(QUAD_LANES, x + i, y + i, scale, codes);
+    if (i < count)
+        quantize_quad(count - i, x + i, y + i, scale, codes);
+}
+
+static void dequantize(size_t count, const uint8_t *x, float *y, float scale, int32_t zero_point)
+{
+    for (size_t i = 0; i < count; i += LANES) {
+        const vint steps = V(sub_epi32)(load_widened(x + i, count - i), V(set1_epi32)(zero_point));
+        store_floats(y + i, count - i, V(mul_ps)(V(cvtepi32_ps)(steps), V(set1_ps)(scale)));
+    }
+}
+
+static void lookup(size_t count, const uint8_t *x, uint8_t *y, const uint8_t table[256])
+{
+    for (size_t i = 0; i < count; i += QUAD_LANES)
+        store_bytes(y + i, count - i, look_up(load_bytes(x + i, count - i), table));
+}
+
+static void add_f32(size_t count, const float *a, const float *b, float *y, qm_bounds bounds)
+{
+    for (size_t i = 0; i < count; i += LANES) {
+        const vfloat sum = V(add_ps)(load_floats(a + i, count - i), load_floats(b + i, count - i));
+        store_floats(y + i, count - i, bound(sum, bounds));
+    }
+}
+
+static void multiply_f32(size_t count, const float *a, const float *b, float *y, qm_bounds bounds)
+{
+    for (size_t i = 0; i < count; i += LANES) {
+        const vfloat product =
+            V(mul_ps)(load_floats(a + i, count - i), load_floats(b + i, count - i));
+        store_floats(y + i, count - i, bound(product, bounds));
+    }
+}
+
+static void range(size_t count, const float *x, qm_bounds *bounds)
+{
+    vfloat low = V(set1_ps)(bounds->min), high = V(set1_ps)(bounds->max);
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        low = V(min_ps)(V(loadu_ps)(x + i), low);
+        high = V(max_ps)(V(loadu_ps)(x + i), high);
+    }
+    for (size_t lane = 0; lane < LANES; lane++) {
+        const bool in_rest = i + lane < count;
+        const float least = in_rest && x[i + lane] < low[lane] ? x[i + lane] : low[lane];
+        const float most = in_rest && x[i + lane] > high[lane] ? x[i + lane] : high[lane];
+        bounds->min = least < bounds->min ? least : bounds->min;
+        bounds->max = most > bounds->max ? most : bounds->max;
+    }
+}
+
+void INSTALL(elementwise)(qm_kernels *table)
+{
+    table->add_u8 = add_u8;
+    table->multiply_u8 = multiply_u8;
+    table->add_f32 = add_f32;
+    table->multiply_f32 = multiply_f32;
+    table->lookup = lookup;
+    table->quantize = quantize;
+    table->dequantize = dequantize;
+    table->range = range;
+}

@@ -1,0 +1,59 @@
+/* The float matrix product. */
+#include "kernels/x86/vec.h"
+
+enum { ROWS = 6, HALF_VECTORS = GEMM_VECTORS / 2 };
+
+INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t vectors,
+                          qm_bounds bounds)
+{
+    const size_t stride = gemm->a_stride;
+    const float *a = (const float *)gemm->a + row * stride, *end = a + gemm->depth;
+    const float *w = gemm->panel;
+    vfloat sums[ROWS][GEMM_VECTORS];
+    UNROLL
+    for (size_t i = 0; i < rows * vectors; i++)
+        sums[i / vectors][i % vectors] = V(loadu_ps)(w + i % vectors * LANES);
+    for (; a < end; a++) {
+        w += vectors * LANES;
+        UNROLL
+        for (size_t m = 0; m < rows; m++) {
+            const vfloat x = V(set1_ps)(a[m * stride]);
+            UNROLL
+            for (size_t v = 0; v < vectors; v++)
+                sums[m][v] = V(fmadd_ps)(x, V(loadu_ps)(w + v * LANES), sums[m][v]);
+        }
+    }
+    float *c = (float *)gemm->c + row * gemm->c_stride;
+    UNROLL
+    for (size_t i = 0; i < rows * vectors; i++) {
+        const size_t m = i / vectors, v = i % vectors;
+        if (v * LANES < gemm->columns)
+            store_floats(c + m * gemm->c_stride + v * LANES, gemm->columns - v * LANES,
+                         bound(sums[m][v], bounds));
+    }
+}
+
+INLINE void multiply_panel(const qm_gemm *gemm, size_t vectors, qm_bounds bounds)
+{
+    size_t row = 0;
+    for (; row + ROWS <= gemm->rows; row += ROWS)
+        multiply_tile(gemm, row, ROWS, vectors, bounds);
+    for (; row + 2 <= gemm->rows; row += 2)
+        multiply_tile(gemm, row, 2, vectors, bounds);
+    if (row < gemm->rows)
+        multiply_tile(gemm, row, 1, vectors, bounds);
+}
+
+static void gemm_f32(const qm_gemm *gemm, qm_bounds bounds)
+{
+    if (gemm->columns > (size_t)HALF_VECTORS * LANES)
+        multiply_panel(gemm, GEMM_VECTORS, bounds);
+    else
+        multiply_panel(gemm, HALF_VECTORS, bounds);
+}
+
+void INSTALL(gemm)(qm_kernels *table)
+{
+    table->gemm_f32 = gemm_f32;
+    table->gemm_f32_tile = (qm_tile){ROWS, GEMM_VECTORS * LANES, HALF_VECTORS * LANES, 1};
+}

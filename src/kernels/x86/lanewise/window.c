@@ -1,0 +1,113 @@
+/* Pooling, and the float depthwise convolution. */
+#include "kernels/x86/vec.h"
+
+enum { PIXELS = 4 };
+
+INLINE void convolve_pixels(const qm_sweep *sweep, size_t pixel, size_t pixels, size_t channel,
+                            const float *w, qm_bounds bounds)
+{
+    const float *x = (const float *)sweep->in + pixel * sweep->step + channel;
+    const size_t count = sweep->channels - channel;
+    vfloat sums[PIXELS];
+    UNROLL
+    for (size_t p = 0; p < pixels; p++)
+        sums[p] = V(loadu_ps)(w);
+    for (size_t tap = 0; tap < sweep->taps; tap++) {
+        w += LANES;
+        UNROLL
+        for (size_t p = 0; p < pixels; p++)
+            sums[p] = V(fmadd_ps)(load_floats(x + p * sweep->step + sweep->offsets[tap], count),
+                                  V(loadu_ps)(w), sums[p]);
+    }
+    UNROLL
+    for (size_t p = 0; p < pixels; p++)
+        store_floats((float *)sweep->out + (pixel + p) * sweep->channels + channel, count,
+                     bound(sums[p], bounds));
+}
+
+static void depthwise_f32(const qm_sweep *sweep, const float *packed, qm_bounds bounds)
+{
+    for (size_t p = 0, pixels; p < sweep->pixels; p += pixels) {
+        pixels = sweep->pixels - p >= PIXELS ? PIXELS : 1;
+        for (size_t c = 0; c < sweep->channels; c += LANES) {
+            if (pixels == PIXELS)
+                convolve_pixels(sweep, p, PIXELS, c, packed + c * (1 + sweep->taps), bounds);
+            else
+                convolve_pixels(sweep, p, 1, c, packed + c * (1 + sweep->taps), bounds);
+        }
+    }
+}
+
+static void max_pool_u8(const qm_sweep *sweep)
+{
+    const qm_sweep s = *sweep; /* a copy, which stores to bytes cannot alias */
+    for (size_t p = 0; p < s.pixels; p++) {
+        for (size_t c = 0; c < s.channels; c += QUAD_LANES) {
+            const uint8_t *x = (const uint8_t *)s.in + p * s.step + c;
+            vint best = zero_ints();
+            for (size_t tap = 0; tap < s.taps; tap++)
+                best = V(max_epu8)(load_bytes(x + s.offsets[tap], s.channels - c), best);
+            store_bytes((uint8_t *)s.out + p * s.channels + c, s.channels - c, best);
+        }
+    }
+}
+
+INLINE void pool_f32(const qm_sweep *sweep, bool average)
+{
+    for (size_t p = 0; p < sweep->pixels; p++) {
+        for (size_t c = 0; c < sweep->channels; c += LANES) {
+            const float *x = (const float *)sweep->in + p * sweep->step + c;
+            const size_t count = sweep->channels - c;
+            vfloat result = load_floats(x + sweep->offsets[0], count);
+            for (size_t tap = 1; tap < sweep->taps; tap++) {
+                const vfloat next = load_floats(x + sweep->offsets[tap], count);
+                result = average ? V(add_ps)(result, next) : V(max_ps)(next, result);
+            }
+            if (average)
+                result = V(div_ps)(result, V(set1_ps)((float)sweep->taps));
+            store_floats((float *)sweep->out + p * sweep->channels + c, count, result);
+        }
+    }
+}
+
+static void max_pool_f32(const qm_sweep *sweep)
+{
+    pool_f32(sweep, false);
+}
+
+static void average_f32(const qm_sweep *sweep)
+{
+    pool_f32(sweep, true);
+}
+
+static void average_u8(const qm_sweep *sweep, int32_t bias, const qm_requant *requant)
+{
+    const vcodes codes = codes_of(requant->zero_point, requant->min, requant->max);
+    for (size_t p = 0; p < sweep->pixels; p++) {
+        for (size_t c = 0; c < sweep->channels; c += QUAD_LANES) {
+            const uint8_t *x = (const uint8_t *)sweep->in + p * sweep->step + c;
+            const size_t count = sweep->channels - c;
+            vint quad[QUAD];
+            UNROLL
+            for (size_t v = 0; v < QUAD; v++) {
+                vint sum = V(set1_epi32)(bias);
+                for (size_t tap = 0; v * LANES < count && tap < sweep->taps; tap++)
+                    sum = V(add_epi32)(
+                        sum, load_widened(x + sweep->offsets[tap] + v * LANES, count - v * LANES));
+                quad[v] = scale_all(sum, requant);
+            }
+            store_bytes((uint8_t *)sweep->out + p * sweep->channels + c, count,
+                        narrow(quad, codes));
+        }
+    }
+}
+
+void INSTALL(window)(qm_kernels *table)
+{
+    table->depthwise_f32 = depthwise_f32;
+    table->depthwise_f32_block = (qm_block){LANES, false};
+    table->max_pool_u8 = max_pool_u8;
+    table->max_pool_f32 = max_pool_f32;
+    table->average_u8 = average_u8;
+    table->average_f32 = average_f32;
+}

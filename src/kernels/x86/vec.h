@@ -1,0 +1,157 @@
+/* What the x86 kernels are written in, at the width that the file is compiled for.
+ *
+ *   vfloat, vint, LANES       vectors, and how many 32-bit lanes they have
+ *   V(add_ps)                 an intrinsic that both widths have
+ *   load_*, store_*           touch only the first `count` elements, and load zeros for the rest
+ *   load_widened              LANES bytes, as 32-bit lanes
+ *   order_packed              puts the result of packing four vectors to bytes in order
+ *   shift_and_saturate        an arithmetic shift of 64-bit lanes, clamped to +-INT32_MAX
+ *   take_odd_lanes            the even lanes of one vector with the odd lanes of another
+ *   look_up                   table[byte] for each byte
+ *
+ * Byte kernels work on a quad: the four vectors of lanes that pack into one vector of bytes. */
+#ifndef QM_KERNELS_X86_VEC_H
+#define QM_KERNELS_X86_VEC_H
+
+#include <immintrin.h>
+
+#include "kernels/forms.h"
+
+/* For functions whose loops must unroll over constant arguments, to keep sums in registers. */
+#define INLINE __attribute__((always_inline)) static inline
+#define UNROLL _Pragma("GCC unroll 24")
+
+#ifdef __AVX512VNNI__
+#include "kernels/x86/vec_avx512.h"
+#else
+#include "kernels/x86/vec_avx2.h"
+#endif
+
+enum { QUAD = 4, QUAD_LANES = QUAD * LANES };
+
+INLINE vint zero_ints(void)
+{
+    return V(set1_epi32)(0);
+}
+
+INLINE vfloat bound(vfloat value, qm_bounds bounds)
+{
+    return V(min_ps)(V(set1_ps)(bounds.max), V(max_ps)(V(set1_ps)(bounds.min), value));
+}
+
+/* As qm_round_even(), for what fits a byte. NaN and very low values convert to INT32_MIN. */
+INLINE vint round_even(vfloat value)
+{
+    return V(cvtps_epi32)(V(min_ps)(V(set1_ps)(0x1p22F), value));
+}
+
+/* The output's codes, held in registers across a loop. */
+typedef struct {
+    vint zero_point, min, max;
+} vcodes;
+
+INLINE vcodes codes_of(int32_t zero_point, int32_t min, int32_t max)
+{
+    return (vcodes){V(set1_epi16)((int16_t)zero_point), V(set1_epi8)((char)min),
+                    V(set1_epi8)((char)max)};
+}
+
+/* Adds the zero point and clamps. Every step saturates, so nothing wraps. */
+INLINE vint narrow(const vint quad[QUAD], vcodes codes)
+{
+    const vint low = V(adds_epi16)(V(packs_epi32)(quad[0], quad[1]), codes.zero_point);
+    const vint high = V(adds_epi16)(V(packs_epi32)(quad[2], quad[3]), codes.zero_point);
+    const vint bytes = order_packed(V(packus_epi16)(low, high));
+    return V(min_epu8)(V(max_epu8)(bytes, codes.min), codes.max);
+}
+
+/* The even lanes' part of qm_scale_fixed(), up to its second shift. */
+INLINE vint scale_even_lanes(vint sum, vint multiplier, vint shift)
+{
+    const vint one = take_odd_lanes(V(set1_epi32)(1), zero_ints());
+    const vint count = take_odd_lanes(shift, zero_ints());
+    const vint half = V(sllv_epi64)(one, V(sub_epi64)(count, one));
+    return shift_and_saturate(V(add_epi64)(V(mul_epi32)(sum, multiplier), half), count);
+}
+
+INLINE vint scale_fixed(vint sum, vint multiplier, vint shift, vint second_shift)
+{
+    const vint even = scale_even_lanes(sum, multiplier, shift);
+    const vint odd = scale_even_lanes(V(srli_epi64)(sum, 32), V(srli_epi64)(multiplier, 32),
+                                      V(srli_epi64)(shift, 32));
+    const vint high = take_odd_lanes(even, V(slli_epi64)(odd, 32));
+    const vint half = V(srli_epi32)(V(sllv_epi32)(V(set1_epi32)(1), second_shift), 1);
+    const vint size = V(srlv_epi32)(V(add_epi32)(V(abs_epi32)(high), half), second_shift);
+    const vint sign = V(srai_epi32)(high, 31);
+    return V(sub_epi32)(size ^ sign, sign);
+}
+
+/* Scales the sums of LANES channels from `channel` on. narrow() does the rest. */
+INLINE vint scale_channels(vint sum, const qm_requant *requant, size_t channel)
+{
+    if (requant->kind == QM_REQUANT_FIXED)
+        return scale_fixed(sum, load_ints(requant->multiplier + channel),
+                           load_ints(requant->shift + channel),
+                           load_ints(requant->second_shift + channel));
+    return round_even(V(mul_ps)(V(cvtepi32_ps)(sum), V(loadu_ps)(requant->scale + channel)));
+}
+
+/* The same, with channel 0 for every lane. */
+INLINE vint scale_all(vint sum, const qm_requant *requant)
+{
+    if (requant->kind == QM_REQUANT_FIXED)
+        return scale_fixed(sum, V(set1_epi32)(*requant->multiplier), V(set1_epi32)(*requant->shift),
+                           V(set1_epi32)(*requant->second_shift));
+    return round_even(V(mul_ps)(V(cvtepi32_ps)(sum), V(set1_ps)(*requant->scale)));
+}
+
+/* Where sums go: `count` channels from `channel` on, in rows that are `stride` elements apart. */
+typedef struct {
+    void *out;
+    size_t stride, count, channel;
+} destination;
+
+/* Requantizes and stores `rows` rows from `row` on. Each row has `vectors` vectors of sums. */
+INLINE void store_sums(const vint *sums, size_t row, size_t rows, size_t vectors,
+                       const qm_requant *requant, destination to)
+{
+    const qm_requant r = *requant; /* a copy, which stores to bytes cannot alias */
+    const vcodes codes = codes_of(r.zero_point, r.min, r.max);
+    for (size_t m = row; m < row + rows; m++, sums += vectors) {
+        if (r.kind == QM_REQUANT_NONE) {
+            for (size_t v = 0, n = 0; v < vectors && n < to.count; v++, n += LANES)
+                store_floats(
+                    (float *)to.out + m * to.stride + n, to.count - n,
+                    V(mul_ps)(V(cvtepi32_ps)(sums[v]), V(loadu_ps)(r.scale + to.channel + n)));
+            continue;
+        }
+        vint quad[QUAD];
+        UNROLL
+        for (size_t v = 0; v < QUAD; v++)
+            quad[v] =
+                v < vectors ? scale_channels(sums[v], &r, to.channel + v * LANES) : zero_ints();
+        store_bytes((uint8_t *)to.out + m * to.stride, to.count, narrow(quad, codes));
+    }
+}
+
+INLINE void store_product(vint *sums, size_t row, size_t rows, size_t vectors, const qm_gemm *gemm,
+                          const qm_requant *requant, size_t channel)
+{
+    for (size_t i = 0; gemm->row_sums && i < rows * vectors; i++) {
+        const vint zero_points = load_ints(gemm->zero_points + channel + i % vectors * LANES);
+        const vint row_sum = V(set1_epi32)(gemm->row_sums[row + i / vectors]);
+        sums[i] = V(sub_epi32)(sums[i], V(mullo_epi32)(row_sum, zero_points));
+    }
+    store_sums(sums, row, rows, vectors, requant,
+               (destination){gemm->c, gemm->c_stride, gemm->columns, channel});
+}
+
+INLINE destination sweep_destination(const qm_sweep *sweep, const qm_requant *requant,
+                                     size_t channel)
+{
+    const size_t size = requant->kind == QM_REQUANT_NONE ? sizeof(float) : 1;
+    return (destination){(uint8_t *)sweep->out + channel * size, sweep->channels,
+                         sweep->channels - channel, channel};
+}
+
+#endif
