@@ -29,8 +29,18 @@ if(QMILL_SANITIZE)
   add_link_options(${sanitizers})
 endif()
 
+include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(qmill_cli ${cli_sources})
+target_include_directories(qmill_cli PRIVATE src)
+target_compile_definitions(qmill_cli PRIVATE _GNU_SOURCE)
+target_link_libraries(qmill_cli PRIVATE qmill_static PkgConfig::jansson)
+set_target_properties(qmill_cli PROPERTIES OUTPUT_NAME qmill)
+
+include(cmake/Install.cmake)
 
 if(QMILL_TESTS)
   enable_testing()

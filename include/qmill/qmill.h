@@ -180,6 +180,173 @@ QM_API qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t co
                                        const qm_model *model, qm_data **out, qm_error *err);
 QM_API void qm_data_free(qm_data *data);
 
+/* ---- Running ---- */
+
+typedef struct qm_session qm_session;
+
+typedef enum {
+    QM_ENGINE_FAST = 0,
+    QM_ENGINE_REFERENCE = 1 /* plain and slow; it defines the results of integer steps */
+} qm_engine_kind;
+
+typedef struct {
+    size_t size;
+    qm_engine_kind engine;
+    size_t threads;  /* by default, one per processor */
+    const char *isa; /* "scalar", "avx2" or "avx512vnni"; by default, the best that runs here */
+    bool profile;    /* time every step, for qm_session_profile() */
+} qm_session_options;
+
+/* Fails, naming them all, if the model has operators that qmill does not know. */
+QM_API qm_status qm_session_create(const qm_model *model, const qm_session_options *options,
+                                   qm_session **out, qm_error *err);
+QM_API void qm_session_free(qm_session *session);
+QM_API const char *qm_session_isa(const qm_session *session);
+QM_API size_t qm_session_threads(const qm_session *session);
+
+/* Takes one tensor per model input, and points *outputs at one per model output. They belong to the
+ * session and last until its next run, or, where an output is a mere reshape of an input, as long
+ * as that input. The first run packs the weights, and a run with new shapes plans again. */
+QM_API qm_status qm_session_run(qm_session *session, const qm_tensor *inputs, size_t input_count,
+                                const qm_tensor **outputs, qm_error *err);
+
+/* Runs every sample and writes the outputs, whole or not at all, to a .npz file. */
+QM_API qm_status qm_session_run_data(qm_session *session, qm_data *data, const char *npz_path,
+                                     const qm_progress *progress, qm_error *err);
+
+typedef struct {
+    const char *node; /* empty for a change of layout */
+    const char *kernel;
+    double ms;      /* the fastest of its runs */
+    uint64_t macs;  /* multiply-accumulates */
+    uint64_t bytes; /* read and written */
+} qm_step_report;
+
+typedef struct {
+    const qm_step_report *const *steps;
+    size_t step_count;
+} qm_profile;
+
+/* The fast engine's steps for the shapes of the last run. */
+QM_API qm_status qm_session_profile(const qm_session *session, const qm_profile **out,
+                                    qm_error *err);
+
+/* ---- Targets ---- */
+
+typedef struct qm_target qm_target;
+
+typedef struct {
+    const char *name, *description;
+    int id;           /* PPQ's number for the platform, or 0 */
+    const char *yaml; /* the whole file */
+} qm_target_info;
+
+/* The names of the built-in targets; NULL past the last. */
+QM_API const char *qm_target_builtin(size_t index);
+/* A built-in target by name or number, or else the YAML file at that path. */
+QM_API qm_status qm_target_load(const char *name, qm_target **out, qm_error *err);
+QM_API const qm_target_info *qm_target_describe(const qm_target *target);
+QM_API void qm_target_free(qm_target *target);
+
+/* ---- Comparing ---- */
+
+typedef struct {
+    const char *name;
+    double sqnr_db; /* infinite if the two agree exactly */
+} qm_tensor_report;
+
+typedef struct {
+    size_t samples; /* items, such as images */
+    const qm_tensor_report *const *outputs;
+    size_t output_count;
+    /* Each quantized tensor that the float model has too, in running order. */
+    const qm_tensor_report *const *layers;
+    size_t layer_count;
+    /* In percent, from the largest element of the first output. NaN if that is not a vector of
+     * scores for each item; the last two also without labels. */
+    double agreement, top1_float, top1_quant;
+} qm_comparison;
+
+typedef struct {
+    size_t size;
+    size_t threads;
+    qm_engine_kind engine;
+    const char *labels; /* the path of a labels file */
+    qm_progress progress;
+} qm_compare_options;
+
+/* `data` was opened for `original`. The models have the same inputs and outputs. */
+QM_API qm_status qm_compare(const qm_model *original, const qm_model *quantized, qm_data *data,
+                            const qm_compare_options *options, const qm_comparison **out,
+                            qm_error *err);
+
+/* ---- Quantizing ---- */
+
+typedef enum {
+    QM_EFFORT_DEFAULT = 0,
+    QM_EFFORT_FAST = 1 /* one pass for the extremes, and nothing more */
+} qm_effort;
+
+/* Which operators are quantized beside convolutions and matrix products, of those that the target
+ * has. Shapes and indices never are. */
+typedef enum {
+    QM_POLICY_CONSERVATIVE = 0, /* those between quantized operators */
+    QM_POLICY_AGGRESSIVE = 1,   /* all after the first convolution or matrix product */
+    QM_POLICY_ALL_IN = 2        /* all */
+} qm_policy;
+
+typedef struct {
+    size_t size;
+    const qm_target *target; /* by default, host_int8 */
+    qm_effort effort;
+    qm_policy policy;
+    size_t threads;
+    qm_progress progress;
+} qm_quantize_options;
+
+/* A string that does not apply is empty. */
+typedef struct {
+    const char *name, *op;
+    const char *platform; /* a target's name, "fp32" or "shape_or_index" */
+    const char *group;    /* the root of the nodes that run as one with it */
+    const char *reason;   /* for the platform */
+    const char *kernel;   /* the fast engine's step, "reference" or "fused" */
+} qm_node_report;
+
+typedef struct {
+    const char *target;
+    size_t bytes_before, bytes_after;
+    size_t layers, layers_quantized; /* convolutions and matrix products */
+    const qm_node_report *const *left_float;
+    size_t left_float_count;
+    size_t calibration_samples;
+    /* The outputs on the first few of those samples; NULL if there were none. */
+    const qm_comparison *check;
+} qm_quantize_report;
+
+/* Makes a QDQ model. `report` may be NULL, which saves the check. `calibration` may be NULL for a
+ * model that was trained with fake quantization and brings all its scales. */
+QM_API qm_status qm_quantize(const qm_model *model, qm_data *calibration,
+                             const qm_quantize_options *options, qm_model **out,
+                             const qm_quantize_report **report, qm_error *err);
+
+typedef struct {
+    const qm_node_report *const *nodes;
+    size_t node_count;
+    int64_t opset;
+    size_t bytes;
+    /* Why the nodes have no `kernel`, if they have none: the inputs' shapes are needed for that. */
+    const char *no_plan_reason;
+} qm_inspection;
+
+/* The nodes of the simplified model: as they are or, with options, as qm_quantize() would place
+ * them. A symbolic batch is taken as 1. */
+QM_API qm_status qm_inspect(const qm_model *model, const qm_quantize_options *options,
+                            const qm_inspection **out, qm_error *err);
+
+/* Releases a qm_profile, a qm_comparison, a qm_quantize_report or a qm_inspection. */
+QM_API void qm_report_free(const void *report);
+
 #ifdef __cplusplus
 }
 #endif

@@ -46,6 +46,15 @@ qm_value *qm_graph_add_constant(qm_graph *graph, const char *stem, const char *s
     return value;
 }
 
+qm_value *qm_graph_add_scalar(qm_graph *graph, const char *stem, const char *suffix, qm_dtype dtype,
+                              double number)
+{
+    qm_value *value = qm_graph_add_constant(graph, stem, suffix, &(qm_tensor){.dtype = dtype});
+    if (value)
+        qm_store_double(dtype, value->tensor.data, 0, number);
+    return value;
+}
+
 void qm_graph_add_input(qm_graph *graph, qm_value *value)
 {
     if (value && QM_PUSH(graph->inputs, value))
@@ -94,9 +103,7 @@ qm_node *qm_graph_add_node(qm_graph *graph, qm_node *before, const char *op,
                            qm_value *const *inputs, size_t input_count, qm_value *output)
 {
     qm_node *node = qm_graph_insert_node(graph, before, op, 1);
-    for (size_t i = 0; i < input_count; i++)
-        if (inputs[i])
-            qm_node_set_input(node, i, inputs[i]);
+    qm_node_set_inputs(node, inputs, input_count);
     qm_node_set_output(node, 0, output);
     return node;
 }
@@ -144,6 +151,18 @@ void qm_node_set_input(qm_node *node, size_t index, qm_value *value)
     if (index >= node->operand_count)
         node->input_count = node->operand_count = index + 1;
     point(&node->operands[index], value);
+}
+
+void qm_node_set_inputs(qm_node *node, qm_value *const *inputs, size_t count)
+{
+    if (!node)
+        return;
+    while (node->operand_count > 0)
+        point(&node->operands[--node->operand_count], NULL);
+    node->input_count = 0;
+    for (size_t i = 0; i < count; i++)
+        if (inputs[i])
+            qm_node_set_input(node, i, inputs[i]);
 }
 
 void qm_node_add_capture(qm_node *node, qm_value *value)

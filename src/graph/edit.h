@@ -15,6 +15,8 @@ qm_value *qm_graph_add_value(qm_graph *graph, const char *stem, const char *suff
 /* A constant with a copy of the tensor's data, or with zeros to fill in if it has none. */
 qm_value *qm_graph_add_constant(qm_graph *graph, const char *stem, const char *suffix,
                                 const qm_tensor *tensor);
+qm_value *qm_graph_add_scalar(qm_graph *graph, const char *stem, const char *suffix, qm_dtype dtype,
+                              double number);
 void qm_graph_add_input(qm_graph *graph, qm_value *value);
 void qm_graph_add_output(qm_graph *graph, qm_value *value);
 
@@ -29,6 +31,8 @@ qm_node *qm_graph_add_node(qm_graph *graph, qm_node *before, const char *op,
 
 /* Adds inputs up to `index` if needed; that is not allowed once the node has captures. */
 void qm_node_set_input(qm_node *node, size_t index, qm_value *value);
+/* Replaces all inputs. */
+void qm_node_set_inputs(qm_node *node, qm_value *const *inputs, size_t count);
 void qm_node_add_capture(qm_node *node, qm_value *value);
 /* Takes `value` over from any other producer. What was in that place loses its producer. */
 void qm_node_set_output(qm_node *node, size_t index, qm_value *value);

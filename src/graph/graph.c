@@ -1,5 +1,12 @@
 #include "graph/graph.h"
 
+const qm_tensor *qm_stored_tensor(const qm_value *value)
+{
+    if (value && qm_node_is(value->producer, "DequantizeLinear"))
+        value = qm_node_input(value->producer, 0);
+    return qm_value_constant(value);
+}
+
 const char *qm_node_label(const qm_node *node)
 {
     for (size_t i = 0; !node->name[0] && i < node->output_count; i++)

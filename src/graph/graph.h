@@ -79,6 +79,7 @@ struct qm_graph {
     const void *unknown_fields;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the first argument is a name to declare */
 /* The body may remove `node`, and add nodes before it. */
 #define QM_EACH_NODE(node, graph)                                                                  \
     for (qm_node *node = (graph)->first, *after_##node = node ? node->next : NULL; node;           \
@@ -90,6 +91,8 @@ struct qm_graph {
 #define QM_EACH_USE(use, value)                                                                    \
     for (qm_use *use = (value)->uses, *after_##use = use ? use->next : NULL; use;                  \
          use = after_##use, after_##use = use ? use->next : NULL)
+
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* NULL past the end, and for an input that is left out. */
 static inline qm_value *qm_node_input(const qm_node *node, size_t index)
@@ -112,6 +115,9 @@ static inline const qm_tensor *qm_value_constant(const qm_value *value)
 {
     return value && value->kind == QM_VALUE_CONSTANT ? &value->tensor : NULL;
 }
+
+/* The constant behind a weight or a bias, whether or not it is quantized; else NULL. */
+const qm_tensor *qm_stored_tensor(const qm_value *value);
 
 /* Being a graph output counts as a use. */
 static inline size_t qm_value_use_count(const qm_value *value)

@@ -21,6 +21,11 @@ static qm_status expected(const parser *p, const char *what)
                    what, p->at - p->text + 1);
 }
 
+static bool is_word(const qm_term *term, const char *word)
+{
+    return term->ops_length == strlen(word) && strncmp(term->ops, word, term->ops_length) == 0;
+}
+
 static qm_status parse_ops(parser *p, qm_term *term)
 {
     static const char letters[] =
@@ -35,8 +40,10 @@ static qm_status parse_ops(parser *p, qm_term *term)
             break;
     }
     term->ops_length = (size_t)(p->at - term->ops);
-    if (term->ops_length == strlen("const") && strncmp(term->ops, "const", term->ops_length) == 0)
+    if (is_word(term, "const"))
         term->kind = QM_TERM_CONSTANT;
+    else if (is_word(term, "stored"))
+        term->kind = QM_TERM_STORED;
     return QM_OK;
 }
 
@@ -88,6 +95,14 @@ static bool names_op(const qm_term *term, const char *op)
     return false;
 }
 
+bool qm_pattern_names(const qm_pattern *pattern, const char *op)
+{
+    for (size_t i = 0; i < pattern->count; i++)
+        if (pattern->terms[i].kind == QM_TERM_OP && names_op(&pattern->terms[i], op))
+            return true;
+    return false;
+}
+
 static size_t result_uses(const qm_node *node)
 {
     size_t uses = 0;
@@ -103,6 +118,8 @@ static bool match_value(const qm_pattern *pattern, size_t index, qm_value *value
     const qm_term *term = &pattern->terms[index];
     match->values[index] = value;
     match->nodes[index] = NULL;
+    if (term->kind == QM_TERM_STORED)
+        return qm_stored_tensor(value) != NULL;
     if (!value || term->kind != QM_TERM_OP)
         return value && (term->kind == QM_TERM_ANY || value->kind == QM_VALUE_CONSTANT);
     qm_node *producer = value->producer;

@@ -9,6 +9,7 @@
  *     Op(p, q)     a node whose first inputs match p and q; further inputs are free
  *     *            any value
  *     const        a constant
+ *     stored       a constant, or the DequantizeLinear of one
  *     &Op          a node whose result may have other uses too
  *
  * Without `&`, an inner node matches only if the pattern is the sole use of its results. A graph
@@ -22,7 +23,7 @@
 enum { QM_MAX_TERMS = 32 };
 
 typedef struct {
-    enum { QM_TERM_OP, QM_TERM_ANY, QM_TERM_CONSTANT } kind;
+    enum { QM_TERM_OP, QM_TERM_ANY, QM_TERM_CONSTANT, QM_TERM_STORED } kind;
     const char *ops; /* "Relu|Clip", inside the pattern's text */
     size_t ops_length;
     bool shared;
@@ -44,6 +45,8 @@ typedef struct {
 
 /* The pattern borrows `text`. An error gives the character at which it went wrong. */
 qm_status qm_pattern_parse(const char *text, qm_pattern *pattern, qm_error *err);
+/* Whether any term names this operator. */
+bool qm_pattern_names(const qm_pattern *pattern, const char *op);
 bool qm_pattern_match(const qm_pattern *pattern, qm_node *last, qm_match *match);
 
 #endif

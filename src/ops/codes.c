@@ -37,6 +37,13 @@ qm_dtype qm_type_of_input_7(const qm_node *node, size_t output)
     return qm_node_input(node, 7)->tensor.dtype;
 }
 
+qm_dtype qm_type_of_input_8(const qm_node *node, size_t output)
+{
+    (void)output;
+    const qm_value *zero_point = qm_node_input(node, 8);
+    return zero_point ? zero_point->tensor.dtype : QM_FLOAT32;
+}
+
 static double of_channel(const qm_tensor *tensor, size_t channel)
 {
     return tensor ? qm_tensor_double(tensor, qm_tensor_count(tensor) == 1 ? 0 : channel) : 0;
@@ -79,7 +86,8 @@ qm_product qm_product_of(const qm_call *call)
         return (qm_product){in[QM_SECOND_AT], in[8], true, 6};
     if (qm_node_is(call->node, "QLinearMatMul"))
         return (qm_product){in[QM_SECOND_AT], NULL, true, 6};
-    if (qm_node_is(call->node, "com.microsoft.QGemm"))
+    if (qm_node_is(call->node, "com.microsoft.QGemm") || qm_node_is(call->node, "qmill.QConv") ||
+        qm_node_is(call->node, "qmill.QConvTranspose"))
         return (qm_product){in[QM_SECOND_AT], in[6], true, 7};
     return (qm_product){in[1], call->node->input_count > 2 ? in[2] : NULL, false, 0};
 }

@@ -17,6 +17,8 @@ qm_status qm_require_output_codes(const qm_call *call, size_t scale_at);
 
 /* The type rule of QLinearConv and QLinearMatMul, whose input 7 is the output's zero point. */
 qm_dtype qm_type_of_input_7(const qm_node *node, size_t output);
+/* That of QGemm, whose output is float if it has no zero point. */
+qm_dtype qm_type_of_input_8(const qm_node *node, size_t output);
 
 /* A zero point that is left out is 0. */
 qm_affine qm_call_affine(const qm_call *call, size_t scale_at, size_t channel);

@@ -5,6 +5,13 @@
 #include "ops/unscaled.h"
 #include "ops/window.h"
 
+static qm_status require_bias(const qm_call *call, const qm_tensor *bias, int64_t filters)
+{
+    QM_REQUIRE(call, !bias || qm_tensor_count(bias) == (size_t)filters,
+               "a bias of shape %s does not fit %" PRId64 " filters", QM_SHAPE_OF(bias), filters);
+    return QM_OK;
+}
+
 qm_status qm_conv_shape(const qm_call *call, const qm_tensor *weight, const qm_tensor *bias)
 {
     qm_window window;
@@ -17,10 +24,8 @@ qm_status qm_conv_shape(const qm_call *call, const qm_tensor *weight, const qm_t
                    dims[1] == channels / groups,
                "a weight of shape %s in %" PRId64 " group(s) does not fit an input of shape %s",
                QM_SHAPE_OF(weight), groups, QM_SHAPE_OF(call->in[0]));
-    QM_REQUIRE(call, !bias || qm_tensor_count(bias) == (size_t)dims[0],
-               "a bias of shape %s does not fit %" PRId64 " filters", QM_SHAPE_OF(bias), dims[0]);
     call->out[0].shape = qm_window_output_shape(&window, (size_t)dims[0]);
-    return QM_OK;
+    return require_bias(call, bias, dims[0]);
 }
 
 static qm_status conv_shape(const qm_call *call)
@@ -123,60 +128,76 @@ static qm_status reverse_axis(const qm_call *call, int index, int count, qm_wind
     return QM_OK;
 }
 
-static qm_status transposed_window(const qm_call *call, qm_window *window, qm_shape *result)
+qm_status qm_window_of_transposed(const qm_call *call, const qm_tensor *weight, qm_window *window)
 {
-    QM_TRY(qm_window_read(call, call->in[1], window));
-    const int64_t groups = qm_attr_int(call->node, "group", 1);
-    const int64_t *dims = call->in[1]->shape.dims;
-    QM_REQUIRE(call,
-               groups >= 1 && groups <= dims[0] && dims[0] % groups == 0 &&
-                   dims[0] == (int64_t)window->channels,
-               "a weight of shape %s in %" PRId64 " group(s) does not fit an input of shape %s",
-               QM_SHAPE_OF(call->in[1]), groups, QM_SHAPE_OF(call->in[0]));
-    *result = (qm_shape){2, {(int64_t)window->batch, dims[1] * groups}};
+    QM_TRY(qm_window_read(call, weight, window));
+    qm_shape result = {.rank = window->dimensions};
     for (int i = 0; i < window->dimensions; i++) {
         qm_window_axis *axis = &window->axes[QM_WINDOW_AXES - window->dimensions + i];
         QM_TRY(reverse_axis(call, i, window->dimensions, axis));
-        result->dims[result->rank++] = axis->in;
+        result.dims[i] = axis->in;
     }
-    QM_TRY(qm_shape_check(result, call->err));
+    QM_TRY(qm_shape_check(&result, call->err));
     return qm_window_measure(call, window);
 }
 
 static qm_status conv_transpose_shape(const qm_call *call)
 {
+    const qm_product product = qm_product_of(call);
     qm_window window;
-    QM_TRY(qm_require_floats(call, 3));
-    QM_TRY(transposed_window(call, &window, &call->out[0].shape));
-    return qm_require_count(call, 2, (size_t)call->out[0].shape.dims[1]);
+    QM_TRY(qm_window_of_transposed(call, product.weight, &window));
+    const int64_t groups = qm_attr_int(call->node, "group", 1);
+    const int64_t *dims = product.weight->shape.dims;
+    QM_REQUIRE(call,
+               groups >= 1 && groups <= dims[0] && dims[0] % groups == 0 &&
+                   dims[0] == (int64_t)window.channels,
+               "a weight of shape %s in %" PRId64 " group(s) does not fit an input of shape %s",
+               QM_SHAPE_OF(product.weight), groups, QM_SHAPE_OF(call->in[0]));
+    qm_shape *shape = &call->out[0].shape;
+    *shape = (qm_shape){2, {(int64_t)window.batch, dims[1] * groups}};
+    for (int a = QM_WINDOW_AXES - window.dimensions; a < QM_WINDOW_AXES; a++)
+        shape->dims[shape->rank++] = window.axes[a].in;
+    QM_TRY(require_bias(call, product.bias, shape->dims[1]));
+    return qm_require_product(call, &product, (size_t)shape->dims[1]);
 }
 
 static qm_status conv_transpose(const qm_call *call)
 {
+    const qm_product product = qm_product_of(call);
     qm_window window;
-    qm_shape shape;
-    QM_TRY(transposed_window(call, &window, &shape));
-    const size_t filters = (size_t)shape.dims[1], per_group = (size_t)call->in[1]->shape.dims[1];
-    const size_t planes = window.channels / (filters / per_group);
-    const float *x = call->in[0]->data, *w = call->in[1]->data;
-    float *y = call->out[0].data;
+    QM_TRY(qm_window_of_transposed(call, product.weight, &window));
+    const size_t filters = (size_t)call->out[0].shape.dims[1];
+    const size_t per_group = (size_t)product.weight->shape.dims[1];
+    const size_t planes = window.channels / (filters / per_group),
+                 count = qm_tensor_count(call->out);
+
+    qm_requant requant;
+    if (product.integer)
+        QM_TRY(qm_product_requant(call, filters, call->scratch, &requant));
+    const float *x = qm_product_operand(call, 0, window.out_size, 1);
+    const float *w =
+        qm_product_operand(call, product.integer ? QM_SECOND_AT : 1, window.taps, per_group);
     int64_t *places = QM_NEW(call->scratch, int64_t, window.taps);
-    if (!places)
+    double *sums = QM_NEW(call->scratch, double, count);
+    if (!x || !w || !places || !sums)
         return QM_NOMEM(call->err);
 
-    for (size_t i = 0; i < qm_shape_count(&shape); i++)
-        y[i] = call->in[2] ? (float)qm_tensor_double(call->in[2], i / window.in_size % filters) : 0;
     for (size_t at = 0; at < window.out_size; at++) {
         qm_window_taps(&window, at, places);
         for (size_t plane = 0; plane < window.batch * window.channels; plane++) {
-            const float value = x[plane * window.out_size + at];
+            const double value = x[plane * window.out_size + at];
             const float *weights = w + plane % window.channels * per_group * window.taps;
-            float *target = y + plane / planes * per_group * window.in_size;
+            double *target = sums + plane / planes * per_group * window.in_size;
             for (size_t f = 0; f < per_group; f++, target += window.in_size)
                 for (size_t tap = 0; tap < window.taps; tap++, weights++)
                     if (places[tap] >= 0)
                         target[places[tap]] += value * *weights;
         }
+    }
+    for (size_t i = 0; i < count; i++) {
+        const size_t filter = i / window.in_size % filters;
+        const double bias = product.bias ? qm_tensor_double(product.bias, filter) : 0;
+        qm_store_sum(call, i, sums[i] + bias, product.integer ? &requant : NULL, filter);
     }
     return QM_OK;
 }
@@ -207,5 +228,10 @@ const qm_op qm_conv_ops[] = {
      .rank = rank_of_weight},
     {"QLinearConv", 8, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_7,
      .rank = qm_rank_of_input},
+    /* The engine makes these. Their inputs are QGemm's, so their output may be float. */
+    {"qmill.QConv", 5, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_8,
+     .rank = qm_rank_of_input},
+    {"qmill.QConvTranspose", 5, 9, conv_transpose_shape, conv_transpose, .in_float32 = true,
+     .type = qm_type_of_input_8, .rank = qm_rank_of_input},
     {0},
 };

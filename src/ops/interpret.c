@@ -25,7 +25,7 @@ static qm_status show(const frame *f, const qm_value *value)
 {
     if (!f->watcher || !f->watcher->wanted[value->id])
         return QM_OK;
-    return f->watcher->see(f->watcher->user, value, &f->cells[value->id].tensor, f->err);
+    return f->watcher->see(f->watcher->user, value, &f->cells[value->id].tensor, false, f->err);
 }
 
 static qm_status run_node(const frame *f, const qm_node *node, qm_arena *arena)

@@ -8,9 +8,10 @@
 /* Is shown chosen values of a graph as they are computed. The tensor lasts for the call only. */
 typedef struct {
     const bool *wanted; /* by value id */
-    qm_status (*see)(void *user, const qm_value *value, const qm_tensor *tensor, qm_error *err);
+    /* With `channels_last`, the shape is as ever, but in the data axis 1 comes last. */
+    qm_status (*see)(void *user, const qm_value *value, const qm_tensor *tensor, bool channels_last,
+                     qm_error *err);
     void *user;
-    bool any_order; /* the order of the elements does not matter to `see` */
 } qm_watcher;
 
 /* `operands` are those of the node that holds a subgraph; it and `watcher` may be NULL. The caller

@@ -142,13 +142,6 @@ static int matmul_weight_axis(const qm_node *node)
     return qm_node_input(node, 1)->tensor.shape.rank - 1;
 }
 
-static qm_dtype qgemm_type(const qm_node *node, size_t output)
-{
-    (void)output;
-    const qm_value *zero_point = qm_node_input(node, 8);
-    return zero_point ? zero_point->tensor.dtype : QM_FLOAT32;
-}
-
 const qm_op qm_matmul_ops[] = {
     {"Gemm", 2, 3, product_shape, multiply, .in_float32 = true, .rank = gemm_rank,
      .weight_axis = gemm_weight_axis},
@@ -160,6 +153,7 @@ const qm_op qm_matmul_ops[] = {
      .type = qm_type_of_input_7},
     /* ONNX Runtime's takes matrices only. Ours has MatMul's ranks, so that it can stand for both.
      */
-    {"com.microsoft.QGemm", 2, 9, product_shape, multiply, .in_float32 = true, .type = qgemm_type},
+    {"com.microsoft.QGemm", 5, 9, product_shape, multiply, .in_float32 = true,
+     .type = qm_type_of_input_8},
     {0},
 };

@@ -59,6 +59,9 @@ typedef struct qm_op {
 /* NULL if there is no such operator. */
 const qm_op *qm_op_find(const char *name);
 
+/* Offers every operator's name. */
+void qm_op_suggest(qm_suggestion *suggestion);
+
 static inline bool qm_op_is_data_input(const qm_op *op, size_t index)
 {
     return index >= 32 || !((op->shape_inputs | op->index_inputs) & QM_INPUT(index));

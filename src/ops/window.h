@@ -23,6 +23,8 @@ typedef struct {
 qm_status qm_window_read(const qm_call *call, const qm_tensor *weight, qm_window *window);
 /* The same, completed for a convolution or a pool. */
 qm_status qm_window_of(const qm_call *call, const qm_tensor *weight, qm_window *window);
+/* For a ConvTranspose: the window of the convolution that it transposes, so `in` is its result. */
+qm_status qm_window_of_transposed(const qm_call *call, const qm_tensor *weight, qm_window *window);
 /* Sets the sizes from the axes. */
 qm_status qm_window_measure(const qm_call *call, qm_window *window);
 qm_shape qm_window_output_shape(const qm_window *window, size_t channels);

@@ -8,10 +8,14 @@
  * bound, folded and fused. It runs the passes below, in their order. */
 qm_status qm_simplify(qm_module *module, qm_error *err);
 
-/* Rewrites older operators for opset 13. It needs no definitions, and leaves unknown nodes alone. */
+/* Rewrites older operators for opset 13. It needs no definitions, and leaves unknown nodes alone.
+ */
 qm_status qm_upgrade_opset(qm_module *module, qm_error *err);
-/* Computes what depends on constants only, but keeps quantized weights quantized. */
-qm_status qm_fold_constants(qm_module *module, qm_error *err);
+/* Spells the QLinear operators as QDQ, so that the rest of qmill meets one form. */
+qm_status qm_expand_qlinear(qm_module *module, qm_error *err);
+/* Computes what depends on constants only. Unless told to fold `everything`, it leaves what would
+ * make a file larger: quantized weights, and big tensors made from small ones. */
+qm_status qm_fold_constants(qm_module *module, bool everything, qm_error *err);
 /* Drops nodes that do nothing, and gives equivalent spellings one form. */
 qm_status qm_canonicalize(qm_module *module, qm_error *err);
 /* Moves batch norm, and other scaling and shifting by channel, into the weights before it. */

@@ -1,0 +1,20 @@
+# The program, both libraries and the header, with a CMake package and a pkg-config file.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS qmill_cli)
+install(TARGETS qmill_static)
+install(TARGETS qmill EXPORT qmill-targets)
+install(DIRECTORY include/qmill TYPE INCLUDE)
+
+set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/qmill")
+install(EXPORT qmill-targets NAMESPACE qmill:: FILE qmill-config.cmake
+        DESTINATION "${package_folder}")
+write_basic_package_version_file(qmill-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES "${PROJECT_BINARY_DIR}/qmill-config-version.cmake" DESTINATION "${package_folder}")
+
+# Relative to the file itself, so that the prefix can still be chosen at install time.
+set(pkgconfig_folder "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
+file(RELATIVE_PATH include_folder "${pkgconfig_folder}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+list(JOIN qmill_packages " " private_packages)
+configure_file(cmake/qmill.pc.in qmill.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/qmill.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")

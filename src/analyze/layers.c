@@ -1,0 +1,148 @@
+#include "analyze/layers.h"
+
+#include <stdlib.h>
+
+#include "analyze/noise.h"
+#include "kernels/kernels.h"
+#include "ops/layer.h"
+
+typedef struct qm_layer_pair {
+    const char *name;
+    qm_affine affine;
+    qm_tensor kept; /* the float model's, on the current sample */
+    bool kept_channels_last, measured;
+    qm_noise noise;
+} pair;
+
+static qm_status keep(void *user, const qm_value *value, const qm_tensor *tensor,
+                      bool channels_last, qm_error *err)
+{
+    pair *p = ((qm_layer_meter *)user)->by_original[value->id];
+    p->kept_channels_last = channels_last;
+    if (p->kept.data && qm_shape_equal(&p->kept.shape, &tensor->shape)) {
+        memcpy(p->kept.data, tensor->data, qm_tensor_bytes(tensor));
+        return QM_OK;
+    }
+    free(p->kept.data);
+    return qm_tensor_copy(&p->kept, tensor, err);
+}
+
+static qm_status flip_layout(pair *p, qm_error *err)
+{
+    qm_tensor flipped = p->kept;
+    QM_TRY(qm_tensor_alloc(&flipped, err));
+    const size_t channels = (size_t)flipped.shape.dims[1],
+                 pixels = qm_shape_span(&flipped.shape, 2, flipped.shape.rank);
+    const size_t rows = p->kept_channels_last ? pixels : channels,
+                 columns = p->kept_channels_last ? channels : pixels;
+    for (size_t at = 0; at < qm_tensor_count(&flipped); at += rows * columns)
+        qm_transpose(rows, columns, sizeof(float), (float *)p->kept.data + at, columns,
+                     (float *)flipped.data + at, rows);
+    free(p->kept.data);
+    p->kept = flipped;
+    p->kept_channels_last = !p->kept_channels_last;
+    return QM_OK;
+}
+
+static qm_status measure(void *user, const qm_value *value, const qm_tensor *codes,
+                         bool channels_last, qm_error *err)
+{
+    const qm_layer_meter *meter = user;
+    pair *p = meter->by_quantized[value->id];
+    if (!p->kept.data || !qm_shape_equal(&p->kept.shape, &codes->shape))
+        return QM_OK;
+    if (codes->shape.rank > 2 && p->kept_channels_last != channels_last)
+        QM_TRY(flip_layout(p, err));
+    const float *wanted = p->kept.data;
+    qm_noise noise = p->noise;
+    for (size_t i = 0, count = qm_real_elements(meter->sample, codes); i < count; i++) {
+        const int64_t code =
+            codes->dtype == QM_UINT8 ? ((const uint8_t *)codes->data)[i] : qm_tensor_int(codes, i);
+        qm_noise_add(&noise, wanted[i], qm_decode((int32_t)code, p->affine));
+    }
+    p->noise = noise;
+    p->measured = true;
+    return QM_OK;
+}
+
+/* NULL unless the main graph still computes, or takes, a value of this name. */
+static const qm_value *find_live(const qm_module *module, const char *name)
+{
+    const qm_value *value = qm_map_get(&module->names, name);
+    return value && value->graph == module->graph &&
+                   (value->producer || value->kind == QM_VALUE_INPUT)
+               ? value
+               : NULL;
+}
+
+/* qmill leaves a tensor's name on the far side of its conversions; other tools on the near side. */
+static const qm_value *find_original(const qm_module *original, const qm_node *encoder)
+{
+    QM_EACH_USE (use, encoder->outputs[0]) {
+        const qm_value *found = qm_node_is(use->node, "DequantizeLinear")
+                                    ? find_live(original, use->node->outputs[0]->name)
+                                    : NULL;
+        if (found)
+            return found;
+    }
+    return find_live(original, qm_node_input(encoder, 0)->name);
+}
+
+qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
+                              const qm_module *original, const qm_module *quantized, qm_error *err)
+{
+    qm_arena *arena = &meter->arena;
+    bool *kept = QM_NEW(arena, bool, original->graph->value_ids),
+         *measured = QM_NEW(arena, bool, quantized->graph->value_ids);
+    meter->pairs = QM_NEW(arena, pair, source->graph->node_ids);
+    meter->by_original = QM_NEW(arena, pair *, original->graph->value_ids);
+    meter->by_quantized = QM_NEW(arena, pair *, quantized->graph->value_ids);
+    if (!kept || !measured || !meter->pairs || !meter->by_original || !meter->by_quantized)
+        return QM_NOMEM(err);
+    meter->original = (qm_watcher){kept, keep, meter};
+    meter->quantized = (qm_watcher){measured, measure, meter};
+
+    QM_EACH_NODE (node, source->graph) {
+        qm_affine affine;
+        if (!qm_node_is(node, "QuantizeLinear") || !qm_node_input(node, 0) || !node->output_count ||
+            !node->outputs[0] || !qm_tensor_affine(node, &affine))
+            continue;
+        const qm_value *wanted = find_original(original, node),
+                       *codes = find_live(quantized, node->outputs[0]->name);
+        if (!wanted || !codes || wanted->tensor.dtype != QM_FLOAT32 || kept[wanted->id] ||
+            qm_dtype_is_float(codes->tensor.dtype))
+            continue;
+        /* The engine may have shifted the codes to another type. */
+        const qm_value *zero_point = qm_node_input(node, 2);
+        const qm_dtype stored = zero_point ? zero_point->tensor.dtype
+                                           : (qm_dtype)qm_attr_int(node, "output_dtype", QM_UINT8);
+        affine.zero_point += qm_format_of(codes->tensor.dtype).min - qm_format_of(stored).min;
+        pair *p = meter->by_original[wanted->id] = meter->by_quantized[codes->id] =
+            &meter->pairs[meter->count++];
+        *p = (pair){.name = wanted->name, .affine = affine};
+        kept[wanted->id] = measured[codes->id] = true;
+    }
+    return QM_OK;
+}
+
+qm_status qm_layer_meter_report(const qm_layer_meter *meter, qm_comparison *out, qm_arena *arena,
+                                qm_error *err)
+{
+    const qm_tensor_report **list = QM_NEW(arena, const qm_tensor_report *, meter->count);
+    if (!list)
+        return QM_NOMEM(err);
+    out->layers = list;
+    for (size_t i = 0; i < meter->count; i++) {
+        const pair *p = &meter->pairs[i];
+        if (p->measured && !(list[out->layer_count++] = qm_noise_report(&p->noise, p->name, arena)))
+            return QM_NOMEM(err);
+    }
+    return QM_OK;
+}
+
+void qm_layer_meter_free(qm_layer_meter *meter)
+{
+    for (size_t i = 0; i < meter->count; i++)
+        free(meter->pairs[i].kept.data);
+    qm_arena_free(&meter->arena);
+}

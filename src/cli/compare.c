@@ -1,0 +1,82 @@
+#include <math.h>
+
+#include "cli/flags.h"
+#include "cli/inputs.h"
+#include "cli/output.h"
+
+static exit_code print_as_json(const qm_comparison *result)
+{
+    const bool labelled = !isnan(result->top1_float);
+    return print_json(json_pack("{sI so so so* so* so}", "samples", (json_int_t)result->samples,
+                                "outputs", json_tensors(result->outputs, result->output_count),
+                                "agreement", json_figure(result->agreement), "top1_float",
+                                labelled ? json_figure(result->top1_float) : NULL, "top1_quant",
+                                labelled ? json_figure(result->top1_quant) : NULL, "layers",
+                                json_tensors(result->layers, result->layer_count)));
+}
+
+/* Picks out the lowest few, in rising order. */
+static void print_worst_layers(const qm_comparison *result)
+{
+    enum { SHOWN = 5 };
+    const qm_tensor_report *worst[SHOWN + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < result->layer_count; i++) {
+        size_t at = count;
+        for (; at > 0 && worst[at - 1]->sqnr_db > result->layers[i]->sqnr_db; at--)
+            worst[at] = worst[at - 1];
+        worst[at] = result->layers[i];
+        count += count < SHOWN;
+    }
+    for (size_t i = 0; i < count; i++) {
+        printf("%-13s%.1f dB  ", i ? "" : "worst layers", worst[i]->sqnr_db);
+        print_text(worst[i]->name, 0);
+        putchar('\n');
+    }
+}
+
+static void print_summary(const qm_comparison *result)
+{
+    printf("samples      %zu\n", result->samples);
+    print_outputs_sqnr(result);
+    if (!isnan(result->agreement))
+        printf("agreement    %.1f%% have the float model's answer\n", result->agreement);
+    if (!isnan(result->top1_float))
+        printf("top-1        %.1f%% float, %.1f%% quantized\n", result->top1_float,
+               result->top1_quant);
+    print_worst_layers(result);
+}
+
+static exit_code compare(cli *c)
+{
+    qm_compare_options options = {sizeof options, .labels = c->values[FLAG_LABELS]};
+    int engine = QM_ENGINE_FAST;
+    CLI_TRY(flag_choice(c, FLAG_ENGINE, &engine));
+    CLI_TRY(flag_count(c, FLAG_THREADS, &options.threads));
+    CLI_TRY(open_model(c, 0));
+    CLI_TRY(open_model(c, 1));
+    CLI_TRY(open_data(c, FLAG_DATA));
+    options.engine = (qm_engine_kind)engine;
+    options.progress = show_progress(c);
+    const qm_comparison *result;
+    CLI_TRY(
+        outcome(c, qm_compare(c->models[0], c->models[1], c->data, &options, &result, &c->err)));
+    c->report = result;
+    if (c->values[FLAG_JSON])
+        return print_as_json(result);
+    print_summary(result);
+    return EXIT_DONE;
+}
+
+const command compare_command = {
+    .name = "compare",
+    .usage = "FLOAT QUANT --data DATA [flags]",
+    .summary = "Measure what quantization lost, at the outputs and at each layer",
+    .example = "resnet18.onnx int8.onnx --data photos --preprocess imagenet --labels labels.txt",
+    .least_operands = 2,
+    .most_operands = 2,
+    .flags = FLAG(DATA) | FLAG(LABELS) | FLAG(ENGINE) | FLAG(SHAPE) | IMAGE_FLAGS | FLAG(THREADS) |
+             FLAG(JSON) | FLAG(QUIET),
+    .required_flags = FLAG(DATA),
+    .run = compare,
+};

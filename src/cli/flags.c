@@ -1,0 +1,198 @@
+#include "cli/flags.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/output.h"
+
+typedef struct {
+    const char *name;
+    const char *value; /* NULL for a switch; choices stand between bars, in their enum's order */
+    const char *help;
+    bool repeats;
+} flag;
+
+static const flag flags[FLAG_COUNT] = {
+    [FLAG_OUTPUT] = {"-o", "FILE", "where to write the result", false},
+    [FLAG_CALIB] = {"--calib", "DATA", "samples to calibrate on; about 100 real ones will do",
+                    false},
+    [FLAG_INPUT] = {"--input", "DATA", "the samples to run", false},
+    [FLAG_DATA] = {"--data", "DATA", "the samples to compare on", false},
+    [FLAG_LABELS] = {"--labels", "FILE", "lines of 'name class', or one class per sample", false},
+    [FLAG_TARGET] = {"--target", "NAME|FILE", "the hardware; see 'qmill targets'", false},
+    [FLAG_MODE] = {"--mode", "static", "weights and activations, with calibrated scales", false},
+    [FLAG_WEIGHTS] = {"--weights", "int8", "how weights are stored", false},
+    [FLAG_EFFORT] = {"--effort", "default|fast", "fast takes the extremes and refines nothing",
+                     false},
+    [FLAG_POLICY] = {"--policy", "conservative|aggressive|all-in",
+                     "how much to quantize around the layers", false},
+    [FLAG_EXTERNAL_DATA] = {"--external-data", NULL, "write the weights to FILE.data", false},
+    [FLAG_ENGINE] = {"--engine", "fast|reference", "the reference engine is plain and slow", false},
+    [FLAG_ISA] = {"--isa", "NAME", "scalar, avx2 or avx512vnni (default: the best here)", false},
+    [FLAG_RUNS] = {"--runs", "N", "how many to time (default: two seconds' worth)", false},
+    [FLAG_PROFILE] = {"--profile", NULL, "time each step too", false},
+    [FLAG_SHAPE] = {"--shape", "NAME=1x3x224x224", "fix an input's symbolic dimensions", true},
+    [FLAG_PREPROCESS] = {"--preprocess", "imagenet|unit|raw",
+                         "torchvision's steps, pixels in 0..1, or in 0..255", false},
+    [FLAG_RESIZE] = {"--resize", "N|HxW", "scale the shorter side to N, or stretch to HxW", false},
+    [FLAG_CROP] = {"--crop", "N|HxW", "then take the centre", false},
+    [FLAG_LETTERBOX] = {"--letterbox", NULL, "fit the whole image, and pad it", false},
+    [FLAG_MEAN] = {"--mean", "M|R,G,B", "subtract this, in 0..1 or in 0..255", false},
+    [FLAG_STD] = {"--std", "S|R,G,B", "then divide by this", false},
+    [FLAG_BGR] = {"--bgr", NULL, "put blue first", false},
+    [FLAG_THREADS] = {"--threads", "N", "default: one per processor", false},
+    [FLAG_JSON] = {"--json", NULL, "print the result as JSON", false},
+    [FLAG_QUIET] = {"--quiet", NULL, "print no progress and no summary", false},
+};
+
+static bool among(uint64_t set, int id)
+{
+    return set >> id & 1;
+}
+
+void print_help(const command *which)
+{
+    enum { HELP_COLUMN = 34 };
+    printf("usage: qmill %s %s\n\n%s.\n\n", which->name, which->usage, which->summary);
+    for (int id = 0; id < FLAG_COUNT; id++) {
+        if (!among(which->flags, id))
+            continue;
+        int width = printf("  %s %s", flags[id].name, flags[id].value ? flags[id].value : "");
+        if (width >= HELP_COLUMN)
+            width = printf("\n") - 1;
+        printf("%*s%s\n", HELP_COLUMN - width, "", flags[id].help);
+    }
+    if (which->flags & IMAGE_FLAGS)
+        printf("\nDATA is a .npy or .npz file, or a folder of those, of TensorProto files or of "
+               "images.\n");
+    printf("\nexample:\n  qmill %s %s\n", which->name, which->example);
+}
+
+exit_code wrong_call(const cli *c, const char *format, ...)
+{
+    qm_error text;
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text.message, sizeof text.message, format, arguments);
+    va_end(arguments);
+    complain("%s; see 'qmill %s --help'", text.message, c->command->name);
+    return EXIT_WRONG_CALL;
+}
+
+exit_code bad_value(const cli *c, flag_id id, const char *value)
+{
+    return wrong_call(c, "%s takes %s, not '%s'", flags[id].name, flags[id].value, value);
+}
+
+static int find_flag(const cli *c, const char *word, size_t length)
+{
+    if (length == strlen("--output") && strncmp(word, "--output", length) == 0)
+        return find_flag(c, "-o", 2);
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (among(c->command->flags, id) && strlen(flags[id].name) == length &&
+            strncmp(word, flags[id].name, length) == 0)
+            return id;
+    return -1;
+}
+
+/* `next` is the following argument, or NULL; *took_next says whether it was the flag's value. */
+static exit_code parse_flag(cli *c, const char *word, const char *next, bool *took_next)
+{
+    const size_t length = strcspn(word, "=");
+    const int id = find_flag(c, word, length);
+    if (id < 0)
+        return wrong_call(c, "%s has no flag '%.*s'", c->command->name, (int)length, word);
+    const flag *f = &flags[id];
+    const char *value = word[length] ? word + length + 1 : NULL;
+    if (value && !f->value)
+        return wrong_call(c, "%s takes no value", f->name);
+    *took_next = f->value && !value;
+    if (*took_next && next && strncmp(next, "--", 2) != 0)
+        value = next;
+    if (f->value && (!value || !value[0]))
+        return wrong_call(c, "%s needs a value: %s", f->name, f->value);
+    if (f->repeats ? c->repeat_count == MOST_REPEATS : c->values[id] != NULL)
+        return wrong_call(c, "%s is given %s", f->name, f->repeats ? "too often" : "twice");
+    c->values[id] = value ? value : "";
+    if (f->repeats) {
+        c->repeats[c->repeat_count].flag = (flag_id)id;
+        c->repeats[c->repeat_count++].value = value;
+    }
+    return EXIT_DONE;
+}
+
+exit_code parse_arguments(cli *c, int count, char **arguments, bool *wants_help)
+{
+    size_t operands = 0;
+    bool flags_ended = false;
+    for (int i = 0; i < count; i++) {
+        const char *word = arguments[i];
+        bool took_next = false;
+        if (flags_ended || word[0] != '-') {
+            if (operands == c->command->most_operands)
+                return wrong_call(c, "'%s' is one argument too many", word);
+            c->operands[operands++] = word;
+        } else if (strcmp(word, "--") == 0) {
+            flags_ended = true;
+        } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+            *wants_help = true;
+            return EXIT_DONE;
+        } else {
+            CLI_TRY(parse_flag(c, word, i + 1 < count ? arguments[i + 1] : NULL, &took_next));
+        }
+        i += took_next;
+    }
+    if (operands < c->command->least_operands)
+        return wrong_call(c, "usage: qmill %s %s", c->command->name, c->command->usage);
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (among(c->command->required_flags, id) && !c->values[id])
+            return wrong_call(c, "%s needs %s %s", c->command->name, flags[id].name,
+                              flags[id].value);
+    return EXIT_DONE;
+}
+
+int parse_dimensions(const char *text, int64_t *dims, int most)
+{
+    for (int count = 0; count < most && *text >= '0' && *text <= '9';) {
+        char *end;
+        errno = 0;
+        dims[count++] = strtoll(text, &end, 10);
+        if (errno || (*end && *end != 'x'))
+            break;
+        if (!*end)
+            return count;
+        text = end + 1;
+    }
+    return -1;
+}
+
+exit_code flag_count(const cli *c, flag_id id, size_t *out)
+{
+    int64_t number;
+    if (!c->values[id])
+        return EXIT_DONE;
+    if (parse_dimensions(c->values[id], &number, 1) != 1 || number < 1 || number > INT32_MAX)
+        return wrong_call(c, "%s takes a whole number from 1 up, not '%s'", flags[id].name,
+                          c->values[id]);
+    *out = (size_t)number;
+    return EXIT_DONE;
+}
+
+exit_code flag_choice(const cli *c, flag_id id, int *out)
+{
+    const char *value = c->values[id];
+    if (!value)
+        return EXIT_DONE;
+    const char *choice = flags[id].value;
+    for (int index = 0; *choice; index++) {
+        const size_t length = strcspn(choice, "|");
+        if (length == strlen(value) && strncmp(choice, value, length) == 0) {
+            *out = index;
+            return EXIT_DONE;
+        }
+        choice += length + (choice[length] == '|');
+    }
+    return bad_value(c, id, value);
+}

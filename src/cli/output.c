@@ -1,0 +1,173 @@
+#include "cli/output.h"
+
+#include <math.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t caught_signal;
+static bool bar_is_showing;
+
+static void clear_bar(void)
+{
+    if (bar_is_showing)
+        (void)fputs("\r\033[K", stderr);
+    bar_is_showing = false;
+}
+
+static void put_plain(const char *text, FILE *stream)
+{
+    for (; *text; text++)
+        (void)fputc((unsigned char)*text < ' ' || *text == 0x7f ? '?' : *text, stream);
+}
+
+void complain(const char *format, ...)
+{
+    char line[2 * sizeof(qm_error)];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    clear_bar();
+    (void)fputs("qmill: ", stderr);
+    put_plain(line, stderr);
+    (void)fputc('\n', stderr);
+}
+
+exit_code outcome(cli *c, qm_status status)
+{
+    clear_bar();
+    if (status == QM_OK)
+        return EXIT_DONE;
+    complain("%s", c->err.message);
+    return EXIT_FAILED;
+}
+
+void print_text(const char *text, int width)
+{
+    put_plain(text, stdout);
+    for (int column = (int)strlen(text); column < width; column++)
+        putchar(' ');
+}
+
+int widen_column(int width, const char *text)
+{
+    enum { WIDEST = 48 };
+    const int length = (int)strnlen(text, WIDEST);
+    return length > width ? length : width;
+}
+
+void print_bytes(size_t bytes)
+{
+    if (bytes >= 1000000)
+        printf("%.1f MB", (double)bytes / 1e6);
+    else
+        printf("%.1f kB", (double)bytes / 1e3);
+}
+
+void print_outputs_sqnr(const qm_comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->output_count; i++) {
+        const qm_tensor_report *output = comparison->outputs[i];
+        print_text(i ? "" : "output SQNR", 13);
+        if (output->sqnr_db == INFINITY)
+            printf("exact  ");
+        else
+            printf("%.1f dB  ", output->sqnr_db);
+        print_text(output->name, 0);
+        putchar('\n');
+    }
+}
+
+json_t *json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    char *ascii = string ? NULL : strdup(text);
+    if (!ascii)
+        return string;
+    for (char *at = ascii; *at; at++) /* it is not UTF-8 */
+        if ((unsigned char)*at > 0x7f)
+            *at = '?';
+    string = json_string(ascii);
+    free(ascii);
+    return string;
+}
+
+json_t *json_figure(double number)
+{
+    return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *json_extend(json_t *array, json_t *item)
+{
+    if (json_array_append_new(array, item) == 0)
+        return array;
+    json_decref(array);
+    return NULL;
+}
+
+json_t *json_tensors(const qm_tensor_report *const *tensors, size_t count)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        list = json_extend(list, json_pack("{so so}", "name", json_text(tensors[i]->name),
+                                           "sqnr_db", json_figure(tensors[i]->sqnr_db)));
+    return list;
+}
+
+exit_code print_json(json_t *value)
+{
+    if (!value) {
+        complain("out of memory");
+        return EXIT_FAILED;
+    }
+    /* main() finds out whether standard output took it. */
+    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(value);
+    return EXIT_DONE;
+}
+
+static bool draw_bar(void *user, const char *stage, size_t done, size_t total)
+{
+    static const char bar[] = "##############################";
+    const cli *c = user;
+    if (!c->values[FLAG_QUIET] && total > 0 && isatty(STDERR_FILENO)) {
+        const int width = sizeof bar - 1;
+        (void)fprintf(stderr, "\r%-11s [%-*.*s] %zu/%zu\033[K", stage, width,
+                      (int)((size_t)width * done / total), bar, done, total);
+        bar_is_showing = true;
+    }
+    return !caught_signal;
+}
+
+static void note_signal(int number)
+{
+    caught_signal = number;
+}
+
+qm_progress show_progress(cli *c)
+{
+    /* A second signal ends the process at once. */
+    const struct sigaction action = {.sa_handler = note_signal,
+                                     .sa_flags = SA_RESETHAND | SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    return (qm_progress){draw_bar, c};
+}
+
+void honour_interrupt(void)
+{
+    if (caught_signal)
+        (void)raise(caught_signal);
+}
+
+double seconds_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}

@@ -1,0 +1,117 @@
+#include <string.h>
+
+#include "cli/flags.h"
+#include "cli/inputs.h"
+#include "cli/output.h"
+
+static exit_code print_as_json(const qm_quantize_report *report)
+{
+    json_t *left = json_array();
+    for (size_t i = 0; i < report->left_float_count; i++) {
+        const qm_node_report *node = report->left_float[i];
+        left = json_extend(left, json_pack("{so so so}", "node", json_text(node->name), "op",
+                                           json_text(node->op), "reason", json_text(node->reason)));
+    }
+    const qm_comparison *check = report->check;
+    return print_json(json_pack(
+        "{ss sI sI sI sI so so}", "target", report->target, "bytes_before",
+        (json_int_t)report->bytes_before, "bytes_after", (json_int_t)report->bytes_after, "layers",
+        (json_int_t)report->layers, "layers_quantized", (json_int_t)report->layers_quantized,
+        "outputs", check ? json_tensors(check->outputs, check->output_count) : json_array(),
+        "left_float", left));
+}
+
+static bool alike(const qm_node_report *a, const qm_node_report *b)
+{
+    return strcmp(a->op, b->op) == 0 && strcmp(a->reason, b->reason) == 0;
+}
+
+/* One line for each operator and reason. */
+static void print_left_float(const qm_quantize_report *report)
+{
+    enum { MOST_LINES = 8 };
+    const qm_node_report *kinds[MOST_LINES];
+    size_t counts[MOST_LINES] = {0}, lines = 0, others = 0;
+    for (size_t i = 0; i < report->left_float_count; i++) {
+        size_t line = 0;
+        while (line < lines && !alike(kinds[line], report->left_float[i]))
+            line++;
+        if (line == lines && lines < MOST_LINES)
+            kinds[lines++] = report->left_float[i];
+        ++*(line < MOST_LINES ? &counts[line] : &others);
+    }
+    if (lines == 0)
+        printf("left float   nothing\n");
+    for (size_t line = 0; line < lines; line++) {
+        printf("%-13s%zu %s ('", line ? "" : "left float", counts[line], kinds[line]->op);
+        print_text(kinds[line]->name, 0);
+        printf("'%s): ", counts[line] > 1 ? ", ..." : "");
+        print_text(kinds[line]->reason, 0);
+        putchar('\n');
+    }
+    if (others)
+        printf("%13sand %zu more; --json lists them all\n", "", others);
+}
+
+static void print_summary(const char *path, const qm_quantize_report *report)
+{
+    printf("wrote        ");
+    print_text(path, 0);
+    printf(" for %s, with %zu of %zu layers quantized\nsize         ", report->target,
+           report->layers_quantized, report->layers);
+    print_bytes(report->bytes_before);
+    printf(" -> ");
+    print_bytes(report->bytes_after);
+    printf(" (%.0f%%)\n", 100.0 * (double)report->bytes_after / (double)report->bytes_before);
+    if (report->check) {
+        print_outputs_sqnr(report->check);
+        printf("%13son %zu of the %zu calibration samples; 'qmill compare' measures on others\n",
+               "", report->check->samples, report->calibration_samples);
+    }
+    print_left_float(report);
+}
+
+static exit_code quantize(cli *c)
+{
+    qm_quantize_options options;
+    CLI_TRY(read_quantize_options(c, &options));
+    CLI_TRY(check_output(c));
+    CLI_TRY(open_model(c, 0));
+    if (c->values[FLAG_CALIB])
+        CLI_TRY(open_data(c, FLAG_CALIB));
+    options.progress = show_progress(c);
+
+    const bool silent = c->values[FLAG_QUIET] && !c->values[FLAG_JSON];
+    const qm_quantize_report *report = NULL;
+    const qm_status status = qm_quantize(c->models[0], c->data, &options, &c->models[1],
+                                         silent ? NULL : &report, &c->err);
+    c->report = report;
+    if (status == QM_ERR_ARGUMENT && !c->data)
+        return wrong_call(c, "%s; give --calib DATA", c->err.message);
+    CLI_TRY(outcome(c, status));
+    const qm_save_options save = {sizeof save, .external_data = c->values[FLAG_EXTERNAL_DATA]};
+    CLI_TRY(outcome(c, qm_model_save(c->models[1], c->values[FLAG_OUTPUT], &save, &c->err)));
+    if (!report)
+        return EXIT_DONE;
+    if (report->layers_quantized == 0)
+        complain("warning: %s has no convolution or matrix product that could be quantized",
+                 c->operands[0]);
+    if (c->values[FLAG_JSON])
+        return print_as_json(report);
+    print_summary(c->values[FLAG_OUTPUT], report);
+    return EXIT_DONE;
+}
+
+const command quantize_command = {
+    .name = "quantize",
+    .usage = "MODEL --calib DATA -o OUT.onnx [flags]",
+    .summary = "Calibrate a float model, and write it as QDQ ONNX",
+    .example = "resnet18.onnx --calib photos --preprocess imagenet -o int8.onnx",
+    .least_operands = 1,
+    .most_operands = 1,
+    .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(TARGET) | FLAG(MODE) | FLAG(WEIGHTS) | FLAG(EFFORT) |
+             FLAG(POLICY) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | IMAGE_FLAGS | FLAG(THREADS) |
+             FLAG(JSON) | FLAG(QUIET),
+    .required_flags = FLAG(OUTPUT),
+    .run = quantize,
+};

@@ -1,0 +1,165 @@
+#include "engine/engine.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "engine/plan.h"
+
+struct qm_engine {
+    const qm_graph *graph;
+    qm_engine_config config;
+    qm_weight_cache weights;
+    qm_plan plan; /* zeroed if there is none */
+    qm_tensor *outputs;
+};
+
+qm_status qm_engine_create(const qm_module *module, const qm_engine_config *config, qm_engine **out,
+                           qm_error *err)
+{
+    qm_engine *engine = *out = calloc(1, sizeof *engine);
+    if (!engine)
+        return QM_NOMEM(err);
+    engine->graph = module->graph;
+    engine->config = *config;
+    engine->outputs = calloc(engine->graph->outputs.count, sizeof *engine->outputs);
+    engine->weights.packed = calloc(engine->graph->node_ids + 1, sizeof(void *));
+    if (engine->outputs && engine->weights.packed) {
+        engine->weights.count = engine->graph->node_ids;
+        return QM_OK;
+    }
+    qm_engine_free(engine);
+    *out = NULL;
+    return QM_NOMEM(err);
+}
+
+static void drop_plan(qm_plan *plan)
+{
+    for (size_t id = 0; plan->slots && id < plan->graph->value_ids; id++)
+        if (plan->slots[id].owns_data)
+            free(plan->slots[id].tensor.data);
+    free(plan->steps.items);
+    free(plan->memory);
+    qm_arena_free(&plan->arena);
+    *plan = (qm_plan){0};
+}
+
+static void drop_reference_outputs(qm_engine *engine)
+{
+    for (size_t i = 0; engine->outputs && i < engine->graph->outputs.count; i++)
+        free(engine->outputs[i].data);
+}
+
+void qm_engine_free(qm_engine *engine)
+{
+    if (!engine)
+        return;
+    if (engine->config.reference)
+        drop_reference_outputs(engine);
+    drop_plan(&engine->plan);
+    for (size_t id = 0; id < engine->weights.count; id++)
+        free(engine->weights.packed[id]);
+    free(engine->weights.packed);
+    free(engine->outputs);
+    free(engine);
+}
+
+static qm_slot *input_slot(const qm_plan *plan, size_t index)
+{
+    return &plan->slots[plan->graph->inputs.items[index]->id];
+}
+
+static bool is_planned_for(const qm_plan *plan, const qm_tensor *inputs)
+{
+    for (size_t i = 0; plan->graph && i < plan->graph->inputs.count; i++)
+        if (!qm_shape_equal(&input_slot(plan, i)->tensor.shape, &inputs[i].shape))
+            return false;
+    return plan->graph != NULL;
+}
+
+static qm_status make_plan(qm_plan *plan, const qm_tensor *inputs)
+{
+    QM_TRY(qm_plan_shapes(plan, inputs));
+    QM_TRY(qm_plan_steps(plan));
+    return qm_plan_memory(plan);
+}
+
+qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *err)
+{
+    qm_plan *plan = &engine->plan;
+    if (is_planned_for(plan, inputs))
+        return QM_OK;
+    drop_plan(plan);
+    plan->graph = engine->graph;
+    plan->watcher = engine->config.watcher;
+    plan->weights = &engine->weights;
+    plan->runtime =
+        (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads, .err = err};
+    const qm_status status = make_plan(plan, inputs);
+    if (status != QM_OK)
+        drop_plan(plan);
+    return status;
+}
+
+static qm_tensor slot_tensor(const qm_slot *slot)
+{
+    return (qm_tensor){slot->tensor.dtype, slot->tensor.shape, qm_slot_data(slot)};
+}
+
+static qm_status show(const qm_plan *plan, const qm_slot *slot)
+{
+    if (!slot || !qm_plan_watches(plan, slot->value))
+        return QM_OK;
+    const qm_tensor tensor = slot_tensor(slot);
+    return plan->watcher->see(plan->watcher->user, slot->value, &tensor, slot->channels_last,
+                              plan->runtime.err);
+}
+
+static double now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static qm_status run_step(const qm_plan *plan, qm_step *step, bool timed)
+{
+    const double start = timed ? now() : 0;
+    if (step->run)
+        QM_TRY(step->run(step, &plan->runtime));
+    if (timed) {
+        const double seconds = now() - start;
+        if (step->facts.seconds == 0 || seconds < step->facts.seconds)
+            step->facts.seconds = seconds;
+    }
+    for (size_t i = 0; plan->watcher && i < step->out_count; i++)
+        QM_TRY(show(plan, step->out[i]));
+    return QM_OK;
+}
+
+qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_tensor **outputs,
+                        qm_error *err)
+{
+    *outputs = engine->outputs;
+    if (engine->config.reference) {
+        drop_reference_outputs(engine);
+        return qm_interpret(engine->graph, inputs, NULL, engine->config.watcher, engine->outputs,
+                            err);
+    }
+    QM_TRY(qm_engine_plan(engine, inputs, err));
+    qm_plan *plan = &engine->plan;
+    plan->runtime.err = err;
+    for (size_t i = 0; i < engine->graph->inputs.count; i++) {
+        input_slot(plan, i)->tensor.data = inputs[i].data;
+        QM_TRY(show(plan, input_slot(plan, i)));
+    }
+    for (size_t i = 0; i < plan->steps.count; i++)
+        QM_TRY(run_step(plan, plan->steps.items[i], engine->config.timed));
+    for (size_t i = 0; i < engine->graph->outputs.count; i++)
+        engine->outputs[i] = slot_tensor(plan->outputs[i]);
+    return QM_OK;
+}
+
+const qm_step_facts *qm_engine_step(const qm_engine *engine, size_t index)
+{
+    return index < engine->plan.steps.count ? &engine->plan.steps.items[index]->facts : NULL;
+}

@@ -1,0 +1,121 @@
+#include "engine/integer/integer.h"
+#include "passes/passes.h"
+
+static qm_value *add_codes(qm_graph *graph, const qm_value *like, qm_dtype dtype)
+{
+    qm_value *codes = qm_graph_add_value(graph, like->name, "_codes");
+    if (codes)
+        codes->tensor = (qm_tensor){dtype, like->tensor.shape, NULL};
+    return codes;
+}
+
+/* The same conversion as `model`, between other values. */
+static qm_node *convert_like(const qm_node *model, qm_node *before, qm_value *from, qm_value *to)
+{
+    qm_node *node =
+        qm_graph_add_node(model->graph, before, model->op,
+                          QM_INPUTS(from, qm_node_input(model, 1), qm_node_input(model, 2)), to);
+    for (const qm_attr *attr = model->attrs; attr; attr = attr->next)
+        qm_attr_set(node, attr);
+    return node;
+}
+
+/* Padding must be a value that has a code. */
+static bool set_pad_code(qm_node *pad, qm_affine affine, qm_dtype dtype)
+{
+    const qm_value *given = qm_node_input(pad, 2);
+    const qm_tensor *constant = qm_value_constant(given);
+    if (given && (!constant || qm_tensor_count(constant) > 1))
+        return false;
+    const float value =
+        constant && qm_tensor_count(constant) ? (float)qm_tensor_double(constant, 0) : 0;
+    const qm_format format = qm_format_of(dtype);
+    const int32_t code = qm_encode(value, affine, &format);
+    if (qm_decode(code, affine) != value)
+        return false;
+    qm_node_set_input(pad, 2,
+                      qm_graph_add_scalar(pad->graph, pad->outputs[0]->name, "_fill", dtype, code));
+    return true;
+}
+
+/* move(Dequantize(q)) becomes Dequantize(move(q)). */
+static bool decode_later(qm_graph *graph, const qm_match *match)
+{
+    qm_node *move = match->nodes[0];
+    const qm_node *decoder = match->nodes[1];
+    qm_value *codes = qm_node_input(decoder, 0);
+    qm_affine affine;
+    if (!qm_is_decoder(decoder, &affine) || !qm_moves_elements(move) ||
+        (qm_node_is(move, "Pad") && !set_pad_code(move, affine, codes->tensor.dtype)))
+        return false;
+    qm_node_set_input(move, 0, codes);
+    for (size_t i = 0; i < move->output_count; i++) {
+        qm_value *result = move->outputs[i];
+        if (!result || result->tensor.dtype != QM_FLOAT32)
+            continue;
+        qm_value *moved = add_codes(graph, result, codes->tensor.dtype);
+        convert_like(decoder, move->next, moved, result);
+        qm_node_set_output(move, i, moved);
+    }
+    return true;
+}
+
+/* A Linear layer that was trained with fake quantization transposes its weights after decoding. */
+static bool transpose_weights(qm_graph *graph, const qm_match *match)
+{
+    qm_node *transpose = match->nodes[0];
+    const qm_node *decoder = match->nodes[1];
+    const qm_ints perm = qm_attr_ints(transpose, "perm");
+    const int64_t axis = qm_attr_int(decoder, "axis", 1);
+    qm_value *codes = match->values[2];
+    if (codes->tensor.shape.rank != 2 || (perm.count && perm.items[0] != 1) || axis < -2 ||
+        axis > 1 || qm_attr_int(decoder, "block_size", 0))
+        return false;
+    qm_value *moved = add_codes(graph, match->values[0], codes->tensor.dtype);
+    qm_attr_set_int(convert_like(decoder, transpose->next, moved, match->values[0]), "axis",
+                    (axis + 3) % 2);
+    qm_node_set_input(transpose, 0, codes);
+    qm_node_set_output(transpose, 0, moved);
+    return true;
+}
+
+static bool measure_codes(qm_graph *graph, const qm_match *match)
+{
+    (void)graph;
+    qm_node_set_input(match->nodes[0], 0, match->values[2]);
+    return true;
+}
+
+/* Quantize(Concat(a, b)) becomes Concat(Quantize(a), Quantize(b)). */
+static bool encode_earlier(qm_graph *graph, const qm_match *match)
+{
+    qm_node *encoder = match->nodes[0], *concat = match->nodes[1];
+    qm_affine affine;
+    if (!qm_is_encoder(encoder, &affine))
+        return false;
+    for (size_t i = 0; i < concat->input_count; i++) {
+        qm_value *part = qm_node_input(concat, i);
+        qm_value *codes = part ? add_codes(graph, part, match->values[0]->tensor.dtype) : NULL;
+        if (codes)
+            convert_like(encoder, concat, part, codes);
+        qm_node_set_input(concat, i, codes);
+    }
+    qm_node_set_output(concat, 0, match->values[0]);
+    qm_node_remove(encoder);
+    return true;
+}
+
+qm_status qm_move_codes(qm_module *module, qm_error *err)
+{
+    static const qm_rule rules[] = {
+        {"MaxPool|GlobalMaxPool|Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Slice|Split|Pad|Resize|"
+         "DepthToSpace|SpaceToDepth|Gather|Expand|Tile(&DequantizeLinear)",
+         decode_later},
+        {"Transpose(&DequantizeLinear(const))", transpose_weights},
+        {"Shape|Size(&DequantizeLinear(*))", measure_codes},
+        {"QuantizeLinear(Concat)", encode_earlier},
+    };
+    QM_TRY(qm_rewrite(module, rules, QM_COUNT(rules), err));
+    QM_TRY(qm_ops_bind(module, err));
+    return qm_fold_constants(module, false, err);
+}

@@ -1,0 +1,86 @@
+/* A plan: the steps that run a graph for one set of input shapes, and the memory that they use. */
+#ifndef QM_ENGINE_PLAN_H
+#define QM_ENGINE_PLAN_H
+
+#include "engine/engine.h"
+
+typedef enum {
+    QM_SLOT_KNOWN,  /* its data is known when planning: constants, and arithmetic on shapes */
+    QM_SLOT_INPUT,  /* the caller's memory */
+    QM_SLOT_ARENA,  /* its shape is known when planning */
+    QM_SLOT_DYNAMIC /* its shape depends on data; it is allocated by each run */
+} qm_slot_kind;
+
+/* A value in one layout. */
+typedef struct qm_slot {
+    qm_tensor tensor; /* the shape is the graph's, whatever the layout */
+    qm_slot_kind kind;
+    bool channels_last;
+    bool owns_data;
+    const qm_value *value; /* NULL for a copy in the other layout */
+    struct qm_slot *base;  /* whose memory it is: itself, unless it is a view */
+    struct qm_slot *twin;  /* the copy in the other layout, once one is needed */
+    size_t last_step, offset;
+} qm_slot;
+
+/* What a step has while it runs. */
+typedef struct {
+    qm_kernels kernels;
+    const qm_threads *threads;
+    uint8_t *shared_scratch, *scratch;
+    size_t scratch_stride; /* from one worker's to the next */
+    qm_error *err;
+} qm_runtime;
+
+typedef struct qm_step qm_step;
+typedef qm_status qm_step_fn(const qm_step *step, const qm_runtime *runtime);
+
+struct qm_step {
+    qm_step_facts facts;
+    qm_step_fn *run; /* NULL for a view */
+    const void *state;
+    qm_slot **in, **out; /* entries may be NULL */
+    size_t in_count, out_count;
+};
+
+/* Packed weights, by node id. They outlast plans. */
+typedef struct {
+    void **packed;
+    size_t count;
+} qm_weight_cache;
+
+typedef struct {
+    const qm_graph *graph;
+    const qm_watcher *watcher;
+    qm_weight_cache *weights;
+    qm_runtime runtime;
+    qm_arena arena; /* for the plan's own records */
+    qm_slot *slots; /* by value id */
+    qm_call *calls; /* by node id, pointing at the slots' tensors */
+    qm_slot **outputs;
+    QM_VEC(qm_step *) steps;
+    uint8_t *memory; /* the slots', then the shared scratch, then the workers' */
+    size_t slot_bytes, shared_bytes;
+} qm_plan;
+
+/* The stages of planning, in order. The first four fields of the plan are set before them. */
+qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs);
+qm_status qm_plan_steps(qm_plan *plan);
+qm_status qm_plan_memory(qm_plan *plan);
+
+static inline bool qm_plan_watches(const qm_plan *plan, const qm_value *value)
+{
+    return value && plan->watcher && plan->watcher->wanted[value->id];
+}
+
+static inline void *qm_slot_data(const qm_slot *slot)
+{
+    return slot->base->tensor.data;
+}
+
+static inline void *qm_worker_scratch(const qm_runtime *runtime, size_t worker)
+{
+    return runtime->scratch + worker * runtime->scratch_stride;
+}
+
+#endif

@@ -1,0 +1,67 @@
+/* Gives every value a slot with its shape, and computes at once what follows from shapes alone. */
+#include "engine/plan.h"
+
+/* The kind of slot that the node's results get. */
+static qm_slot_kind classify(const qm_plan *plan, const qm_node *node)
+{
+    const qm_op *op = node->definition;
+    bool known = true, shaped = op->shape != NULL;
+    for (size_t i = 0; i < node->operand_count; i++) {
+        const qm_value *operand = node->operands[i].value;
+        const qm_slot_kind kind = operand ? plan->slots[operand->id].kind : QM_SLOT_KNOWN;
+        if (kind == QM_SLOT_DYNAMIC)
+            return QM_SLOT_DYNAMIC;
+        if (kind != QM_SLOT_KNOWN && op->flow != QM_FLOW_MEASURES) {
+            known = false;
+            shaped &= i >= 32 || !(op->shape_inputs & QM_INPUT(i));
+        }
+    }
+    /* A watcher wants to see its values on every run. */
+    for (size_t i = 0; i < node->output_count; i++)
+        known &= !qm_plan_watches(plan, node->outputs[i]);
+    return known ? QM_SLOT_KNOWN : shaped ? QM_SLOT_ARENA : QM_SLOT_DYNAMIC;
+}
+
+static qm_status shape_node(qm_plan *plan, const qm_node *node)
+{
+    qm_call *call = &plan->calls[node->id];
+    QM_TRY(qm_call_init(call, node, &plan->arena, plan->runtime.err));
+    for (size_t i = 0; i < node->operand_count; i++)
+        if (node->operands[i].value)
+            call->in[i] = &plan->slots[node->operands[i].value->id].tensor;
+
+    const qm_slot_kind kind = classify(plan, node);
+    const qm_status status = kind == QM_SLOT_KNOWN   ? qm_call_evaluate(call)
+                             : kind == QM_SLOT_ARENA ? qm_call_shape(call)
+                                                     : QM_OK;
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (!node->outputs[i])
+            continue;
+        qm_slot *slot = &plan->slots[node->outputs[i]->id];
+        slot->tensor = call->out[i];
+        slot->kind = kind;
+        slot->owns_data = kind != QM_SLOT_ARENA;
+    }
+    return status;
+}
+
+qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs)
+{
+    const qm_graph *graph = plan->graph;
+    plan->slots = QM_NEW(&plan->arena, qm_slot, graph->value_ids);
+    plan->calls = QM_NEW(&plan->arena, qm_call, graph->node_ids);
+    if (!plan->slots || !plan->calls)
+        return QM_NOMEM(plan->runtime.err);
+    for (const qm_value *value = graph->values; value; value = value->next) {
+        qm_slot *slot = &plan->slots[value->id];
+        *slot = (qm_slot){.tensor = value->tensor, .value = value, .base = slot};
+    }
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        qm_slot *slot = &plan->slots[graph->inputs.items[i]->id];
+        slot->tensor = (qm_tensor){inputs[i].dtype, inputs[i].shape, NULL};
+        slot->kind = QM_SLOT_INPUT;
+    }
+    QM_EACH_NODE (node, graph)
+        QM_TRY(shape_node(plan, node));
+    return QM_OK;
+}

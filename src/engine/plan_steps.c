@@ -1,0 +1,119 @@
+/* Chooses the step for each node or group of nodes, and has it built. */
+#include <math.h>
+
+#include "engine/steps/steps.h"
+#include "graph/pattern.h"
+#include "ops/layer.h"
+
+/* The first row that matches, and accepts the shapes, wins. What none takes runs as reference. */
+static const struct {
+    const char *pattern;
+    const qm_lowering *lowering;
+} table[] = {
+    {"Relu|Clip(Conv)", &qm_lower_depthwise},
+    {"Conv|qmill.QConv", &qm_lower_depthwise},
+    {"Relu|Clip(Conv|ConvTranspose)", &qm_lower_conv},
+    {"Conv|ConvTranspose|qmill.QConv|qmill.QConvTranspose", &qm_lower_conv},
+    {"Relu|Clip(Gemm|MatMul)", &qm_lower_matmul},
+    {"Gemm|MatMul|com.microsoft.QGemm", &qm_lower_matmul},
+    {"MaxPool|AveragePool|GlobalMaxPool|GlobalAveragePool|com.microsoft.QLinearAveragePool|"
+     "com.microsoft.QLinearGlobalAveragePool",
+     &qm_lower_pool},
+    {"Relu|Clip(Add|Mul)", &qm_lower_binary},
+    {"Add|Mul|com.microsoft.QLinearAdd|com.microsoft.QLinearMul", &qm_lower_binary},
+    {"QuantizeLinear|DequantizeLinear|qmill.Lookup", &qm_lower_unary},
+    {"Concat", &qm_lower_concat},
+    {"Reshape(Transpose(Reshape))", &qm_lower_rearrange},
+    {"Transpose|Slice|Split|Pad|Resize|DepthToSpace|SpaceToDepth", &qm_lower_rearrange},
+    {"Reshape|Flatten|Squeeze|Unsqueeze|Identity", &qm_lower_view},
+};
+
+typedef struct {
+    const qm_lowering *lowering; /* set on the last node of a group */
+    qm_group group;
+    bool absorbed;
+} choice;
+
+static qm_slot_kind result_kind(const qm_plan *plan, const qm_node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            return plan->slots[node->outputs[i]->id].kind;
+    return QM_SLOT_KNOWN;
+}
+
+/* Fast steps need shapes, and leave empty tensors to the reference. */
+static bool is_plain(const qm_plan *plan, const qm_node *node)
+{
+    const qm_call *call = &plan->calls[node->id];
+    if (result_kind(plan, node) != QM_SLOT_ARENA)
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (call->in[i] && qm_op_is_data_input(node->definition, i) &&
+            qm_tensor_count(call->in[i]) == 0)
+            return false;
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && qm_tensor_count(&call->out[i]) == 0)
+            return false;
+    return true;
+}
+
+/* The table's patterns are chains, so the terms are the nodes from last to first. */
+static bool form_group(const qm_plan *plan, const qm_pattern *pattern, qm_node *last,
+                       qm_group *group)
+{
+    qm_match match;
+    if (!qm_pattern_match(pattern, last, &match))
+        return false;
+    for (size_t i = 0; i < pattern->count; i++)
+        if (!is_plain(plan, match.nodes[i]) || (i > 0 && qm_plan_watches(plan, match.values[i])))
+            return false;
+    *group =
+        (qm_group){&plan->calls[match.nodes[pattern->count - 1]->id], last, {-INFINITY, INFINITY}};
+    const bool clamps = qm_node_is(last, "Relu") || qm_node_is(last, "Clip");
+    return !clamps || qm_clamp_bounds(last, &group->bounds.min, &group->bounds.max);
+}
+
+static void choose(const qm_plan *plan, const qm_pattern *patterns, qm_node *node, choice *choices)
+{
+    choice *chosen = &choices[node->id];
+    for (size_t row = 0; row < QM_COUNT(table); row++) {
+        if (!form_group(plan, &patterns[row], node, &chosen->group) ||
+            !table[row].lowering->accepts(plan, &chosen->group))
+            continue;
+        chosen->lowering = table[row].lowering;
+        for (const qm_node *inner = node; inner != chosen->group.call->node;) {
+            const qm_value *input = qm_node_input(inner, 0);
+            inner = input->producer;
+            choices[inner->id].absorbed = true;
+        }
+        return;
+    }
+    *chosen = (choice){&qm_lower_reference, .group = {&plan->calls[node->id], node, {0, 0}}};
+}
+
+qm_status qm_plan_steps(qm_plan *plan)
+{
+    const qm_graph *graph = plan->graph;
+    qm_error *err = plan->runtime.err;
+    qm_pattern *patterns = QM_NEW(&plan->arena, qm_pattern, QM_COUNT(table));
+    choice *choices = QM_NEW(&plan->arena, choice, graph->node_ids);
+    plan->outputs = QM_NEW(&plan->arena, qm_slot *, graph->outputs.count);
+    if (!patterns || !choices || !plan->outputs)
+        return QM_NOMEM(err);
+    for (size_t row = 0; row < QM_COUNT(table); row++)
+        QM_TRY(qm_pattern_parse(table[row].pattern, &patterns[row], err));
+
+    QM_EACH_NODE_REVERSED (node, graph)
+        if (!choices[node->id].absorbed && result_kind(plan, node) != QM_SLOT_KNOWN)
+            choose(plan, patterns, node, choices);
+    QM_EACH_NODE (node, graph) {
+        const choice *chosen = &choices[node->id];
+        if (chosen->lowering)
+            QM_TRY(qm_node_locate(chosen->group.call->node,
+                                  chosen->lowering->build(plan, &chosen->group), err));
+    }
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        QM_TRY(qm_slot_in_layout(plan, graph->outputs.items[i], false, &plan->outputs[i]));
+    return QM_OK;
+}

@@ -1,0 +1,127 @@
+#include "engine/steps/multiplier.h"
+
+enum {
+    BLOCK_BYTES = 256 * 1024, /* of a block's rows: they are read once per panel, from level 2 */
+    BLOCK_ROWS = 192,
+    TASKS_PER_THREAD = 4,
+    LEAST_TASK_MACS = 200 * 1000
+};
+
+void qm_multiplier_init(qm_multiplier *m, const qm_kernels *kernels)
+{
+    const qm_filters *filters = &m->weights.filters;
+    m->tile = filters->integer ? kernels->gemm_u8_tile : kernels->gemm_f32_tile;
+    m->depth = qm_packed_depth(filters, m->tile);
+    m->panels = qm_divide_up(filters->count, m->tile.columns);
+    m->panel_bytes = qm_round_up(qm_panel_bytes(filters, m->tile), QM_CACHE_LINE);
+}
+
+typedef struct {
+    const qm_multiplier *m;
+    uint8_t *packed;
+} pack_job;
+
+static void pack_panel(void *context, size_t item, size_t worker)
+{
+    (void)worker;
+    const pack_job *job = context;
+    const qm_multiplier *m = job->m;
+    qm_filters filters = m->weights.filters;
+    const size_t first = item / m->panels * filters.count; /* of the group */
+    filters.weights = (const uint8_t *)filters.weights +
+                      first * filters.channels * filters.taps * m->weights.in_size;
+    if (filters.bias)
+        filters.bias = (const uint32_t *)filters.bias + first;
+    qm_pack_panel(&filters, item % m->panels * m->tile.columns, m->tile,
+                  job->packed + item * m->panel_bytes);
+}
+
+qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, const qm_multiplier *m,
+                             size_t groups, const uint8_t **out)
+{
+    void *packed;
+    bool fresh;
+    QM_TRY(qm_weights_cache(plan, node, groups * m->panels * m->panel_bytes, &packed, &fresh));
+    if (fresh)
+        qm_threads_run(plan->runtime.threads, groups * m->panels, pack_panel,
+                       &(pack_job){m, packed});
+    *out = packed;
+    return QM_OK;
+}
+
+qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size_t rows,
+                         size_t repeats)
+{
+    const size_t columns = m->weights.filters.count, threads = qm_threads_count(runtime->threads);
+    const size_t row_bytes = m->depth * m->weights.in_size;
+    size_t blocks = qm_divide_up(rows, QM_MIN(BLOCK_BYTES / row_bytes + 1, BLOCK_ROWS)), parts = 1;
+
+    const size_t worthwhile = rows * columns * m->depth / LEAST_TASK_MACS;
+    const size_t wanted = QM_MIN(qm_divide_up(TASKS_PER_THREAD * threads, repeats), worthwhile);
+    /* Each task reads all of the operand that is not cut, so cut the larger one. */
+    if (threads > 1 && blocks < wanted && columns > rows)
+        parts = QM_MIN(threads, m->panels);
+    else if (threads > 1)
+        blocks = QM_MAX(blocks, wanted);
+
+    qm_cut cut = {.block_rows = qm_round_up(qm_divide_up(rows, blocks), m->tile.rows),
+                  .part_panels = qm_divide_up(m->panels, parts)};
+    cut.blocks = qm_divide_up(rows, cut.block_rows);
+    cut.parts = qm_divide_up(m->panels, cut.part_panels);
+    /* With a line to spare, for copies that run over. */
+    cut.patch_bytes = qm_round_up(cut.block_rows * row_bytes, QM_CACHE_LINE) + QM_CACHE_LINE;
+    cut.scratch_bytes = cut.patch_bytes;
+    if (m->weights.filters.integer)
+        cut.scratch_bytes += cut.block_rows * (sizeof(int32_t) + m->depth * sizeof(int16_t));
+    return cut;
+}
+
+static void sum_rows(const qm_multiplier *m, const qm_share *share, int32_t *sums)
+{
+    const qm_filters *filters = &m->weights.filters;
+    const size_t depth = filters->channels * filters->taps;
+    for (size_t row = 0; row < share->rows; row++) {
+        const uint8_t *a = (const uint8_t *)share->a + row * share->a_stride;
+        uint32_t sum = 0;
+        for (size_t k = 0; k < depth; k++)
+            sum += a[k];
+        sums[row] = (int32_t)(sum - (uint32_t)depth * (uint32_t)filters->input_zero_point);
+    }
+}
+
+void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *share,
+                 const qm_runtime *runtime, size_t worker)
+{
+    const qm_weights *weights = &m->weights;
+    const qm_kernels *kernels = &runtime->kernels;
+    qm_gemm gemm = {.rows = share->rows,
+                    .depth = m->depth,
+                    .a = share->a,
+                    .a_stride = share->a_stride,
+                    .c_stride = share->c_stride,
+                    .zero_points = weights->zero_points};
+    void *spare = (uint8_t *)qm_worker_scratch(runtime, worker) + cut->patch_bytes;
+    if (weights->zero_points) {
+        sum_rows(m, share, spare);
+        gemm.row_sums = spare;
+    }
+    if (weights->filters.integer && kernels->gemm_u8_widen) {
+        int16_t *wide = (int16_t *)((int32_t *)spare + cut->block_rows);
+        for (size_t row = 0; row < share->rows; row++)
+            kernels->gemm_u8_widen(m->depth, (const uint8_t *)share->a + row * share->a_stride,
+                                   wide + row * m->depth);
+        gemm.a = wide;
+        gemm.a_stride = m->depth;
+    }
+    const size_t first = share->part * cut->part_panels;
+    for (size_t panel = first; panel < QM_MIN(first + cut->part_panels, m->panels); panel++) {
+        const size_t column = panel * m->tile.columns;
+        gemm.columns = QM_MIN(weights->filters.count - column, m->tile.columns);
+        gemm.panel = share->packed + panel * m->panel_bytes;
+        gemm.c = (uint8_t *)share->c + column * weights->out_size;
+        if (weights->filters.integer)
+            kernels->gemm_u8(&gemm, &weights->requant, share->channel + column);
+        else
+            kernels->gemm_f32(&gemm, weights->bounds);
+    }
+}

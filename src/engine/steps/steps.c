@@ -1,0 +1,158 @@
+#include "engine/steps/steps.h"
+
+bool qm_layout_matters(const qm_shape *shape)
+{
+    return shape->rank >= 3 && shape->dims[1] > 1 && qm_shape_span(shape, 2, shape->rank) > 1;
+}
+
+qm_shape qm_stored_shape(const qm_shape *shape, bool channels_last)
+{
+    qm_shape stored = *shape;
+    for (int i = 1; channels_last && i < shape->rank; i++)
+        stored.dims[i] = shape->dims[i + 1 < shape->rank ? i + 1 : 1];
+    return stored;
+}
+
+qm_shape qm_shape_with_rank(const qm_shape *shape, int rank)
+{
+    qm_shape wide = {.rank = rank};
+    for (int i = 0, added = rank - shape->rank; i < rank; i++)
+        wide.dims[i] = i < added ? 1 : shape->dims[i - added];
+    return wide;
+}
+
+bool qm_inputs_are_constant(const qm_node *node, size_t first)
+{
+    for (size_t i = first; i < node->input_count; i++)
+        if (qm_node_input(node, i) && !qm_value_constant(qm_node_input(node, i)))
+            return false;
+    return true;
+}
+
+typedef struct {
+    const qm_step *step;
+    const qm_runtime *runtime;
+    qm_span_fn *task;
+    size_t count, span;
+} span_job;
+
+static void run_span(void *context, size_t item, size_t worker)
+{
+    (void)worker;
+    const span_job *job = context;
+    job->task(job->step, job->runtime, item * job->span,
+              QM_MIN((item + 1) * job->span, job->count));
+}
+
+void qm_run_spans(const qm_step *step, const qm_runtime *runtime, size_t count, size_t bytes,
+                  qm_span_fn *task)
+{
+    enum { LEAST_BYTES = 32 * 1024, SPANS_PER_THREAD = 4 };
+    const size_t most = SPANS_PER_THREAD * qm_threads_count(runtime->threads);
+    const size_t spans = QM_MIN(bytes / LEAST_BYTES + 1, most);
+    span_job job = {step, runtime, task, count, qm_divide_up(count, spans)};
+    if (count > 0)
+        qm_threads_run(runtime->threads, qm_divide_up(count, job.span), run_span, &job);
+}
+
+static qm_step *new_step(qm_plan *plan, size_t in_count, size_t out_count)
+{
+    qm_step *step = QM_NEW(&plan->arena, qm_step, 1);
+    qm_slot **slots = QM_NEW(&plan->arena, qm_slot *, in_count + out_count);
+    if (!step || !slots)
+        return NULL;
+    *step = (qm_step){
+        .in = slots, .out = slots + in_count, .in_count = in_count, .out_count = out_count};
+    return step;
+}
+
+static qm_status append(qm_plan *plan, qm_step *step)
+{
+    for (size_t i = 0; step->run && i < step->in_count + step->out_count; i++) {
+        const qm_slot *slot = step->in[i]; /* the outputs follow */
+        if (slot && slot->kind != QM_SLOT_DYNAMIC)
+            step->facts.bytes += qm_tensor_bytes(&slot->tensor);
+    }
+    return QM_PUSH(plan->steps, step) ? QM_OK : QM_NOMEM(plan->runtime.err);
+}
+
+/* Spans count the pixels of all images. */
+static void convert_pixels(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end)
+{
+    (void)runtime;
+    const qm_tensor *tensor = &step->out[0]->tensor;
+    const size_t size = qm_dtype_size(tensor->dtype), channels = (size_t)tensor->shape.dims[1];
+    const size_t pixels = qm_shape_span(&tensor->shape, 2, tensor->shape.rank);
+    const uint8_t *x = qm_slot_data(step->in[0]);
+    uint8_t *y = tensor->data;
+    for (size_t at = first, count; at < end; at += count) {
+        const size_t pixel = at % pixels;
+        const size_t planar = ((at - pixel) * channels + pixel) * size,
+                     packed = at * channels * size;
+        count = QM_MIN(end - at, pixels - pixel);
+        if (step->out[0]->channels_last)
+            qm_transpose(channels, count, size, x + planar, pixels, y + packed, channels);
+        else
+            qm_transpose(count, channels, size, x + packed, channels, y + planar, pixels);
+    }
+}
+
+static qm_status convert(const qm_step *step, const qm_runtime *runtime)
+{
+    const qm_tensor *tensor = &step->out[0]->tensor;
+    qm_run_spans(step, runtime, qm_tensor_count(tensor) / (size_t)tensor->shape.dims[1],
+                 qm_tensor_bytes(tensor), convert_pixels);
+    return QM_OK;
+}
+
+qm_status qm_slot_in_layout(qm_plan *plan, const qm_value *value, bool channels_last, qm_slot **out)
+{
+    qm_slot *slot = *out = &plan->slots[value->id];
+    if (slot->channels_last == channels_last || !qm_layout_matters(&slot->tensor.shape))
+        return QM_OK;
+    if (!slot->twin) {
+        qm_step *step = new_step(plan, 1, 1);
+        qm_slot *twin = QM_NEW(&plan->arena, qm_slot, 1);
+        if (!step || !twin)
+            return QM_NOMEM(plan->runtime.err);
+        *twin = (qm_slot){{slot->tensor.dtype, slot->tensor.shape, NULL},
+                          QM_SLOT_ARENA,
+                          channels_last,
+                          .base = twin};
+        step->facts.kernel = channels_last ? "to_channels_last" : "to_channels_first";
+        step->run = convert;
+        step->in[0] = slot;
+        step->out[0] = slot->twin = twin;
+        QM_TRY(append(plan, step));
+    }
+    *out = slot->twin;
+    return QM_OK;
+}
+
+qm_status qm_add_step(qm_plan *plan, const qm_group *group, const qm_step_spec *spec)
+{
+    const qm_node *first = group->call->node, *last = group->last;
+    qm_step *step = new_step(plan, first->operand_count, last->output_count);
+    const void *state = qm_arena_copy(&plan->arena, spec->state, spec->state_size, 1);
+    if (!step || !state)
+        return QM_NOMEM(plan->runtime.err);
+    step->facts = (qm_step_facts){first, spec->kernel, .macs = spec->macs};
+    step->run = spec->run;
+    step->state = state;
+    for (size_t i = 0; i < first->operand_count; i++)
+        if (first->operands[i].value)
+            QM_TRY(qm_slot_in_layout(plan, first->operands[i].value,
+                                     spec->channels_last_inputs >> QM_MIN(i, 31) & 1,
+                                     &step->in[i]));
+    for (size_t i = 0; i < last->output_count; i++) {
+        if (!last->outputs[i])
+            continue;
+        step->out[i] = &plan->slots[last->outputs[i]->id];
+        step->out[i]->channels_last = spec->channels_last_outputs;
+        if (!spec->run)
+            step->out[i]->base = step->in[0]->base;
+    }
+    plan->runtime.scratch_stride =
+        QM_MAX(plan->runtime.scratch_stride, qm_round_up(spec->scratch_bytes, QM_CACHE_LINE));
+    return append(plan, step);
+}

@@ -1,0 +1,68 @@
+/* The kinds of step, and what they are built with. Each file beside this one makes one kind. */
+#ifndef QM_ENGINE_STEPS_STEPS_H
+#define QM_ENGINE_STEPS_STEPS_H
+
+#include "engine/plan.h"
+
+/* A chain of nodes that becomes one step. */
+typedef struct {
+    const qm_call *call; /* of the first node, with all shapes set */
+    const qm_node *last; /* whose outputs the step writes */
+    qm_bounds bounds;    /* of a fused Relu or Clip; else infinite */
+} qm_group;
+
+typedef struct {
+    bool (*accepts)(const qm_plan *plan, const qm_group *group);
+    qm_status (*build)(qm_plan *plan, const qm_group *group);
+} qm_lowering;
+
+extern const qm_lowering qm_lower_conv, qm_lower_matmul, qm_lower_depthwise, qm_lower_pool,
+    qm_lower_binary, qm_lower_unary, qm_lower_concat, qm_lower_rearrange, qm_lower_view,
+    qm_lower_reference;
+
+/* Adds a step that reads the group's operands and writes its outputs, in the given layouts.
+ * `state` is copied into the plan. */
+typedef struct {
+    const char *kernel;
+    qm_step_fn *run; /* NULL makes the output a view of input 0 */
+    const void *state;
+    size_t state_size;
+    uint32_t channels_last_inputs; /* bit i for input i; bit 31 for all the rest */
+    bool channels_last_outputs;
+    size_t scratch_bytes; /* for each worker */
+    uint64_t macs;
+} qm_step_spec;
+
+qm_status qm_add_step(qm_plan *plan, const qm_group *group, const qm_step_spec *spec);
+
+/* The slot that holds a value in the given layout. It adds a step to convert if it must. */
+qm_status qm_slot_in_layout(qm_plan *plan, const qm_value *value, bool channels_last,
+                            qm_slot **out);
+
+/* The slot into which input `index` of a node is written by its producer. */
+static inline qm_slot *qm_input_slot(const qm_plan *plan, const qm_node *node, size_t index)
+{
+    return &plan->slots[node->operands[index].value->id];
+}
+
+/* Whether the two layouts differ for this shape. Channels-last moves axis 1 to the end. */
+bool qm_layout_matters(const qm_shape *shape);
+qm_shape qm_stored_shape(const qm_shape *shape, bool channels_last);
+/* With ones in front, as broadcasting sees it. */
+qm_shape qm_shape_with_rank(const qm_shape *shape, int rank);
+
+/* Whether the fast steps have kernels for this type. */
+static inline bool qm_is_fast_type(qm_dtype dtype)
+{
+    return dtype == QM_UINT8 || dtype == QM_FLOAT32;
+}
+
+/* Whether inputs `first` onward are constants of the graph, or left out. */
+bool qm_inputs_are_constant(const qm_node *node, size_t first);
+
+/* Runs `task` over spans of 0..count, on several threads if `bytes` in all make that worthwhile. */
+typedef void qm_span_fn(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end);
+void qm_run_spans(const qm_step *step, const qm_runtime *runtime, size_t count, size_t bytes,
+                  qm_span_fn *task);
+
+#endif

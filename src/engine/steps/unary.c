@@ -1,0 +1,57 @@
+/* Quantizing, dequantizing and looking up, in whichever layout the input comes. */
+#include "engine/steps/steps.h"
+#include "ops/codes.h"
+
+typedef struct {
+    enum { QUANTIZE, DEQUANTIZE, LOOKUP } kind;
+    qm_affine affine;
+} unary;
+
+static void unary_span(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end)
+{
+    const unary *s = step->state;
+    const qm_kernels *kernels = &runtime->kernels;
+    const void *x = qm_slot_data(step->in[0]);
+    void *y = qm_slot_data(step->out[0]);
+    if (s->kind == QUANTIZE)
+        kernels->quantize(end - first, (const float *)x + first, (uint8_t *)y + first,
+                          s->affine.scale, s->affine.zero_point);
+    else if (s->kind == DEQUANTIZE)
+        kernels->dequantize(end - first, (const uint8_t *)x + first, (float *)y + first,
+                            s->affine.scale, s->affine.zero_point);
+    else
+        kernels->lookup(end - first, (const uint8_t *)x + first, (uint8_t *)y + first,
+                        qm_slot_data(step->in[1]));
+}
+
+static qm_status run_unary(const qm_step *step, const qm_runtime *runtime)
+{
+    qm_run_spans(step, runtime, qm_tensor_count(&step->out[0]->tensor), step->facts.bytes,
+                 unary_span);
+    return QM_OK;
+}
+
+static bool accepts_unary(const qm_plan *plan, const qm_group *group)
+{
+    (void)plan;
+    const qm_call *call = group->call;
+    return qm_node_is(call->node, "qmill.Lookup") ||
+           (qm_is_fast_type(call->in[0]->dtype) && qm_is_fast_type(call->out[0].dtype) &&
+            call->in[1]->dtype == QM_FLOAT32 && qm_tensor_count(call->in[1]) == 1 &&
+            qm_inputs_are_constant(call->node, 1));
+}
+
+static qm_status build_unary(qm_plan *plan, const qm_group *group)
+{
+    static const char *const names[] = {"quantize", "dequantize", "lookup"};
+    const qm_call *call = group->call;
+    unary s = {.kind = LOOKUP};
+    if (!qm_node_is(call->node, "qmill.Lookup"))
+        s = (unary){qm_node_is(call->node, "QuantizeLinear") ? QUANTIZE : DEQUANTIZE,
+                    qm_call_affine(call, 1, 0)};
+    const bool last = qm_input_slot(plan, call->node, 0)->channels_last;
+    return qm_add_step(plan, group,
+                       &(qm_step_spec){names[s.kind], run_unary, &s, sizeof s, last, last, 0, 0});
+}
+
+const qm_lowering qm_lower_unary = {accepts_unary, build_unary};

@@ -1,0 +1,36 @@
+/* A node with constant weights, seen by its output channels. */
+#ifndef QM_OPS_LAYER_H
+#define QM_OPS_LAYER_H
+
+#include "ops/op.h"
+
+typedef struct {
+    qm_node *node;
+    qm_value *weight; /* a constant, or the DequantizeLinear of one */
+    qm_value *bias;   /* may be NULL */
+    qm_shape shape;   /* of the weight */
+    int axis;         /* the weight's axis of output channels */
+    size_t channels;  /* of the output */
+    size_t count;     /* of the weights */
+    size_t run;       /* how many weights in a row belong to one channel */
+    /* In a grouped ConvTranspose, `axis` counts the channels of one group only. */
+    bool groups_share_scales;
+} qm_layer;
+
+/* False unless the node is a convolution or a matrix product with constant, non-empty weights. */
+bool qm_layer_of(qm_node *node, qm_layer *layer);
+/* The output channel of weight `index`. */
+size_t qm_layer_channel(const qm_layer *layer, size_t index);
+/* Whether the bias is constant, and has one value for each channel or one for all. */
+bool qm_layer_has_channel_bias(const qm_layer *layer);
+
+/* Whether every result is an element of a data input, or padding. Codes can pass through it. */
+bool qm_moves_elements(const qm_node *node);
+
+/* The map of a QuantizeLinear or DequantizeLinear, if it is one constant for the whole tensor. */
+bool qm_tensor_affine(const qm_node *node, qm_affine *affine);
+
+/* The bounds of a Relu, or of a Clip whose bounds are constant. */
+bool qm_clamp_bounds(const qm_node *node, float *low, float *high);
+
+#endif

@@ -1,0 +1,80 @@
+#include <stdlib.h>
+
+#include "graph/edit.h"
+#include "ops/op.h"
+#include "passes/passes.h"
+
+enum { LARGEST_GROWTH = 1 << 20 };
+
+static bool is_foldable(const qm_node *node, bool everything)
+{
+    for (size_t i = 0; i < node->operand_count; i++)
+        if (node->operands[i].value && !qm_value_constant(node->operands[i].value))
+            return false;
+    /* Not every runtime takes an initializer as an output. */
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && node->outputs[i]->is_output)
+            return false;
+    return everything || !qm_node_is(node, "DequantizeLinear");
+}
+
+static bool grows(const qm_call *call)
+{
+    size_t before = 0, after = 0;
+    for (size_t i = 0; i < call->node->operand_count; i++)
+        before += call->in[i] ? qm_tensor_bytes(call->in[i]) : 0;
+    for (size_t i = 0; i < call->node->output_count; i++)
+        after += qm_tensor_bytes(&call->out[i]);
+    return call->node->operand_count > 0 && after > 2 * before + LARGEST_GROWTH;
+}
+
+static void make_constant(qm_value *value, const qm_tensor *tensor, bool owned)
+{
+    value->kind = QM_VALUE_CONSTANT;
+    value->tensor = *tensor;
+    value->owns_data = owned;
+}
+
+static qm_status fold(qm_node *node, bool everything, qm_arena *arena, qm_error *err)
+{
+    const qm_attr *held = qm_node_is(node, "Constant") ? qm_attr_find(node, "value") : NULL;
+    if (held && held->tensor) {
+        make_constant(node->outputs[0], held->tensor, false);
+        qm_node_remove(node);
+        return QM_OK;
+    }
+    qm_call call;
+    QM_TRY(qm_call_init(&call, node, arena, err));
+    for (size_t i = 0; i < node->operand_count; i++)
+        call.in[i] = qm_value_constant(node->operands[i].value);
+    if (!everything && node->definition->shape && qm_call_shape(&call) == QM_OK && grows(&call))
+        return QM_OK;
+
+    const qm_status status = qm_call_evaluate(&call);
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (status == QM_OK && node->outputs[i])
+            make_constant(node->outputs[i], &call.out[i], true);
+        else
+            free(call.out[i].data);
+    }
+    if (status == QM_OK)
+        qm_node_remove(node);
+    /* A faulty node in a subgraph may never run. If it does, it fails then. */
+    return node->graph->owner && status != QM_ERR_NOMEM ? QM_OK : status;
+}
+
+qm_status qm_fold_constants(qm_module *module, bool everything, qm_error *err)
+{
+    for (qm_graph *graph = module->graph; graph; graph = graph->next) {
+        qm_graph_sweep(graph);
+        QM_EACH_NODE (node, graph) {
+            qm_arena arena = {0};
+            const qm_status status =
+                is_foldable(node, everything) ? fold(node, everything, &arena, err) : QM_OK;
+            qm_arena_free(&arena);
+            QM_TRY(status);
+        }
+        qm_graph_sweep(graph);
+    }
+    return QM_OK;
+}

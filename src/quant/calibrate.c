@@ -1,0 +1,117 @@
+#include "quant/calibrate.h"
+
+#include "engine/engine.h"
+#include "passes/passes.h"
+
+typedef struct {
+    qm_statistics *statistics;
+    qm_counter counter;
+} observation;
+
+static void add_channel_sums(qm_statistics *s, const qm_tensor *tensor, bool channels_last)
+{
+    const qm_shape *shape = &tensor->shape;
+    const int axis = s->channel_is_last ? shape->rank - 1 : 1;
+    if (shape->rank < 2 || shape->dims[axis] != (int64_t)s->channels)
+        return;
+    /* How many elements in a row, as they are stored, belong to one channel. */
+    size_t run = qm_shape_span(shape, axis + 1, shape->rank);
+    if (channels_last)
+        run = axis == 1 ? 1 : (size_t)shape->dims[1];
+    const size_t count = qm_tensor_count(tensor);
+    const float *x = tensor->data;
+    for (const float *end = x + count; x < end && run == 1; x += s->channels)
+        for (size_t c = 0; c < s->channels; c++)
+            s->channel_sums[c] += x[c];
+    for (size_t start = 0; start < count && run > 1; start += run) {
+        double sum = 0;
+        for (size_t i = start; i < start + run; i++)
+            sum += x[i];
+        s->channel_sums[start / run % s->channels] += sum;
+    }
+    s->summed += count / s->channels;
+}
+
+static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor, bool channels_last,
+                     qm_error *err)
+{
+    (void)err;
+    const observation *o = user;
+    qm_statistics *s = &o->statistics[value->id];
+    qm_summary_add(&s->summary, tensor->data, qm_tensor_count(tensor), &o->counter);
+    if (s->channel_sums)
+        add_channel_sums(s, tensor, channels_last);
+    return QM_OK;
+}
+
+static qm_status run_samples(qm_engine *engine, const char *model,
+                             const qm_calibration *calibration, qm_error *err)
+{
+    qm_data *data = calibration->data;
+    qm_data_rewind(data);
+    for (size_t done = 0;; done++) {
+        qm_sample sample;
+        const qm_tensor *outputs;
+        QM_TRY(qm_progress_report(calibration->progress, "calibrating", done,
+                                  qm_data_sample_count(data), err));
+        QM_TRY(qm_data_next(data, &sample, err));
+        if (!sample.inputs)
+            return QM_OK;
+        QM_TRY_AT(qm_engine_run(engine, sample.inputs, &outputs, err), err, "%s on %s", model,
+                  sample.place);
+    }
+}
+
+/* The engine runs a clone, in which weights that came quantized are floats. Ids stay the same. */
+static qm_status observe(qm_module *module, const qm_watcher *watcher,
+                         const qm_calibration *calibration, qm_error *err)
+{
+    qm_module *runnable;
+    qm_engine *engine = NULL;
+    QM_TRY(qm_module_clone(module, &runnable, err));
+    const qm_engine_config config = {
+        .isa = qm_isa_best(), .threads = calibration->threads, .watcher = watcher};
+    qm_status status = qm_fold_constants(runnable, true, err);
+    if (status == QM_OK)
+        status = qm_engine_create(runnable, &config, &engine, err);
+    if (status == QM_OK)
+        status = run_samples(engine, module->path, calibration, err);
+    qm_engine_free(engine);
+    qm_module_release(runnable);
+    return status;
+}
+
+static qm_status prepare_statistics(qm_sites *sites, qm_arena *arena, qm_error *err)
+{
+    sites->statistics = QM_NEW(arena, qm_statistics, sites->value_count);
+    sites->watched = QM_NEW(arena, bool, sites->value_count);
+    if (!sites->statistics || !sites->watched)
+        return QM_NOMEM(err);
+    for (size_t id = 0; id < sites->value_count; id++) {
+        bool histogram = false;
+        for (const qm_site *site = sites->by_value[id]; site; site = site->next) {
+            sites->watched[id] |= site->watched;
+            histogram |= site->watched && site->leader->observer == QM_OBSERVER_MSE;
+        }
+        uint64_t *bins = histogram ? QM_NEW(arena, uint64_t, QM_BINS) : NULL;
+        if (histogram && !bins)
+            return QM_NOMEM(err);
+        sites->statistics[id].summary = qm_summary_make(bins);
+    }
+    return QM_OK;
+}
+
+qm_status qm_calibrate(qm_sites *sites, qm_dispatch *dispatch, const qm_calibration *calibration,
+                       qm_error *err)
+{
+    qm_module *module = dispatch->graph->module;
+    QM_TRY(prepare_statistics(sites, &dispatch->arena, err));
+    if (!memchr(sites->watched, true, sites->value_count))
+        return QM_OK;
+    if (!calibration->data)
+        return QM_FAIL(err, QM_ERR_ARGUMENT,
+                       "%s: static quantization needs sample data to calibrate on", module->path);
+    observation o = {.statistics = sites->statistics};
+    QM_TRY(qm_counter_init(&o.counter, calibration->threads, &dispatch->arena, err));
+    return observe(module, &(qm_watcher){sites->watched, see, &o}, calibration, err);
+}

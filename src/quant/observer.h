@@ -1,0 +1,10 @@
+/* From a summary to the range that the codes should cover. */
+#ifndef QM_QUANT_OBSERVER_H
+#define QM_QUANT_OBSERVER_H
+
+#include "quant/summary.h"
+#include "scheme/format.h"
+
+qm_affine qm_observe(const qm_summary *summary, qm_observer observer, const qm_format *format);
+
+#endif

@@ -1,0 +1,85 @@
+#include "quant/quantize.h"
+
+#include "passes/passes.h"
+#include "quant/emit.h"
+
+qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *options,
+                            qm_dispatch *dispatch, qm_error *err)
+{
+    *dispatch = (qm_dispatch){.target = options->target,
+                              .policy = options->policy,
+                              .observer = options->effort == QM_EFFORT_FAST ? QM_OBSERVER_MINMAX
+                                                                            : QM_OBSERVER_MSE};
+    qm_module *module;
+    QM_TRY(qm_module_clone(source, &module, err));
+    dispatch->graph = module->graph;
+    QM_TRY_AT(qm_simplify(module, err), err, "%s", source->path);
+    return qm_dispatch_run(dispatch, err);
+}
+
+void qm_dispatch_free(qm_dispatch *dispatch)
+{
+    qm_module_release(dispatch->graph ? dispatch->graph->module : NULL);
+    qm_arena_free(&dispatch->arena);
+}
+
+static qm_status describe(const qm_dispatch *dispatch, qm_quantize_report *report, qm_arena *arena,
+                          qm_error *err)
+{
+    const qm_node_report **list = QM_NEW(arena, const qm_node_report *, dispatch->graph->node_ids);
+    report->target = qm_arena_string(arena, dispatch->target->info.name);
+    if (!list || !report->target)
+        return QM_NOMEM(err);
+    report->left_float = list;
+    QM_EACH_NODE (node, dispatch->graph) {
+        const qm_decision *decision = qm_decision_of(dispatch, node);
+        report->layers += node->definition->weight_axis != NULL;
+        report->layers_quantized += node->definition->weight_axis && decision->unit;
+        if (decision->kind == QM_FLOAT &&
+            !(list[report->left_float_count++] = qm_describe_node(dispatch, node, arena)))
+            return QM_NOMEM(err);
+    }
+    return QM_OK;
+}
+
+static qm_status refuse_quantized(const qm_module *module, qm_error *err)
+{
+    QM_EACH_NODE (node, module->graph)
+        if (node->placement.platform)
+            return QM_FAIL(err, QM_ERR_ARGUMENT,
+                           "%s: it is already quantized for %s; start from the float model",
+                           module->path, node->placement.platform);
+    return QM_OK;
+}
+
+static qm_status run_stages(qm_module *source, const qm_quantize_options *options,
+                            const qm_calibration *calibration, qm_dispatch *dispatch,
+                            qm_quantize_report *report, qm_arena *arena, qm_error *err)
+{
+    qm_sites sites = {0};
+    QM_TRY(refuse_quantized(source, err));
+    QM_TRY(qm_dispatch_model(source, options, dispatch, err));
+    QM_TRY(qm_sites_find(&sites, dispatch, err));
+    QM_TRY(qm_calibrate(&sites, dispatch, calibration, err));
+    QM_TRY(qm_sites_resolve(&sites, dispatch, err));
+    QM_TRY(describe(dispatch, report, arena, err));
+    return qm_emit(dispatch, &sites, err);
+}
+
+qm_status qm_quantize_module(qm_module *source, qm_data *data, const qm_quantize_options *options,
+                             const qm_threads *threads, qm_module **out, qm_quantize_report *report,
+                             qm_arena *arena, qm_error *err)
+{
+    const qm_calibration calibration = {data, threads, &options->progress,
+                                        options->effort != QM_EFFORT_FAST};
+    qm_dispatch dispatch = {0};
+    const qm_status status =
+        run_stages(source, options, &calibration, &dispatch, report, arena, err);
+    *out = NULL;
+    if (status == QM_OK) {
+        *out = dispatch.graph->module;
+        dispatch.graph = NULL;
+    }
+    qm_dispatch_free(&dispatch);
+    return status;
+}

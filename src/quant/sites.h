@@ -1,0 +1,47 @@
+/* The places where activations are quantized, and their parameters. */
+#ifndef QM_QUANT_SITES_H
+#define QM_QUANT_SITES_H
+
+#include "quant/dispatch.h"
+#include "quant/summary.h"
+
+/* One tensor in one format. */
+typedef struct qm_site {
+    qm_value *value;
+    qm_format format;
+    qm_observer observer;
+    qm_affine affine;
+    bool produced; /* it is the output of a unit, so every reader gets it quantized */
+    bool given;    /* the model quantizes it already, and `affine` is what it learned */
+    bool watched;  /* its values add something to its range */
+    /* Sites that share parameters have one leader, which comes first in the graph. */
+    struct qm_site *leader, *next_follower;
+    struct qm_site *next;                   /* of the same value */
+    qm_value *decoded, *scale, *zero_point; /* once they are in the graph */
+} qm_site;
+
+/* What calibration learns about one value. */
+typedef struct {
+    qm_summary summary;
+    double *channel_sums; /* NULL unless a layer reads it and its bias is to be corrected */
+    size_t channels, summed;
+    bool channel_is_last; /* else it is axis 1 */
+} qm_statistics;
+
+typedef struct {
+    qm_site **by_value;        /* lists, by value id */
+    qm_statistics *statistics; /* by value id */
+    bool *watched;             /* by value id */
+    size_t value_count;
+} qm_sites;
+
+/* Finds the sites of the dispatch's units. It may be called again after units were demoted, and
+ * then keeps the statistics. Memory comes from the dispatch's arena. */
+qm_status qm_sites_find(qm_sites *sites, qm_dispatch *dispatch, qm_error *err);
+/* NULL if the value is not quantized in that format. */
+qm_site *qm_site_of(const qm_sites *sites, const qm_value *value, const qm_format *format);
+
+/* Leaves in float the units that meet a tensor without bounds, then gives each site its map. */
+qm_status qm_sites_resolve(qm_sites *sites, qm_dispatch *dispatch, qm_error *err);
+
+#endif

@@ -1,0 +1,47 @@
+# qmill's own engine. ONNX Runtime and OpenVINO run the same file on their integer kernels.
+version: 1
+name: host_int8
+id: 401
+description: CPUs, through qmill, ONNX Runtime or OpenVINO
+
+rounding: half_even
+requantize: float
+
+formats:
+  # On x86, ONNX Runtime falls back to float for an int8 tensor that has two readers.
+  activation: {type: uint8}
+  weight: {type: int8, range: [-127, 127], symmetric: true, per: channel}
+  bias: {type: int32}
+
+configs:
+  weighted: {input: activation, weight: weight, bias: bias, output: activation}
+  plain: {input: activation, output: activation}
+
+# The graph is read from its end, and the first pattern that fits a node wins.
+patterns:
+  - match: Relu|Clip(Conv|ConvTranspose|Gemm|MatMul(*, stored))
+    configs: [weighted]
+  - match: Conv|ConvTranspose(*, stored)
+    configs: [weighted]
+  - match: Relu|Clip(Add(MatMul(*, stored), const))
+    configs: [weighted]
+  - match: Add(MatMul(*, stored), const)
+    configs: [weighted]
+    output: own_if_needed
+  - match: Gemm|MatMul(*, stored)
+    configs: [weighted]
+    output: own_if_needed
+  - match: MatMul
+    configs: [plain]
+    output: own_if_needed
+
+  - match: Relu|Clip(Add|Mul)
+    configs: [plain]
+  - match: Add|Mul|Concat|AveragePool|GlobalAveragePool
+    configs: [plain]
+  # A function of one tensor runs as a table.
+  - match: Relu|Clip|LeakyRelu|Sigmoid|HardSigmoid|HardSwish|Tanh
+    configs: [plain]
+  - match: MaxPool|Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Slice|Split|Pad|Resize|DepthToSpace|SpaceToDepth
+    configs: [plain]
+    output: shared
