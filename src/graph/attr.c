@@ -65,6 +65,12 @@ void qm_attr_set_int(qm_node *node, const char *name, int64_t value)
                 &(qm_attr){name, QM_ATTR_INT, 1, .ints = keep(node, &value, 1, sizeof value)});
 }
 
+void qm_attr_set_float(qm_node *node, const char *name, float value)
+{
+    qm_attr_set(node,
+                &(qm_attr){name, QM_ATTR_FLOAT, 1, .floats = keep(node, &value, 1, sizeof value)});
+}
+
 void qm_attr_set_ints(qm_node *node, const char *name, const int64_t *values, size_t count)
 {
     qm_attr_set(node, &(qm_attr){name, QM_ATTR_INTS, count,

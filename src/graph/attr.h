@@ -45,6 +45,7 @@ qm_ints qm_attr_ints(const qm_node *node, const char *name);
 /* These are edits in the sense of graph/edit.h. Each adds or replaces. */
 void qm_attr_set(qm_node *node, const qm_attr *attr); /* borrows what `attr` points to */
 void qm_attr_set_int(qm_node *node, const char *name, int64_t value);
+void qm_attr_set_float(qm_node *node, const char *name, float value);
 void qm_attr_set_ints(qm_node *node, const char *name, const int64_t *values, size_t count);
 void qm_attr_set_string(qm_node *node, const char *name, const char *value);
 void qm_attr_remove(qm_node *node, const char *name);

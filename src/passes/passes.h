@@ -18,7 +18,14 @@ qm_status qm_expand_qlinear(qm_module *module, qm_error *err);
 qm_status qm_fold_constants(qm_module *module, bool everything, qm_error *err);
 /* Drops nodes that do nothing, and gives equivalent spellings one form. */
 qm_status qm_canonicalize(qm_module *module, qm_error *err);
+/* Replaces LayerNorm, RMSNorm, GELU and HardSwish, where they are spelled out, by their standard
+ * operators, and raises the opset as far as those need. It takes a bound module. */
+qm_status qm_recognize(qm_module *module, qm_error *err);
 /* Moves batch norm, and other scaling and shifting by channel, into the weights before it. */
 qm_status qm_fold_into_weights(qm_module *module, qm_error *err);
+
+/* Rewrites a module of opset 13 or later for `version`, if that is later still. Bind it afterwards.
+ */
+qm_status qm_raise_opset(qm_module *module, int64_t version, qm_error *err);
 
 #endif
