@@ -157,10 +157,13 @@ static qm_status inline_calls(library *l, qm_node *first, const qm_node *end, in
 {
     for (qm_node *node = first, *next; node != end; node = next) {
         next = node->next;
-        const qm_status status = visit(l, node, depth);
-        /* Only the outermost node is named: the names inside repeat it, and would crowd out the
-         * cause. */
-        QM_TRY(depth == 0 ? qm_node_locate(node, status, l->reader->err) : status);
+        /* Only the outermost node is named, since a deep path would crowd out the cause. */
+        if (depth > 0) {
+            QM_TRY(visit(l, node, depth));
+            continue;
+        }
+        const char *label = qm_node_label(node); /* a call loses its outputs on the way */
+        QM_TRY_AT(visit(l, node, depth), l->reader->err, "node '%s' (%s)", label, node->op);
     }
     return QM_OK;
 }
