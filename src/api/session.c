@@ -113,7 +113,7 @@ static qm_status run_samples(qm_session *session, qm_data *data, qm_results *res
         qm_sample sample;
         const qm_tensor *outputs;
         QM_TRY(qm_progress_report(progress, "running", done, qm_data_sample_count(data), err));
-        QM_TRY(qm_data_next(data, &sample, err));
+        QM_TRY(qm_data_next_any(data, &sample, err));
         if (!sample.inputs)
             return qm_results_commit(results, err);
         QM_TRY_AT(run(session, sample.inputs, qm_model_input_count(model), &outputs, err), err,

@@ -108,22 +108,24 @@ static void fill_padding(qm_tensor *input, size_t padding)
         memcpy(bytes + (rows - padding + i) * row_bytes, bytes + i * row_bytes, row_bytes);
 }
 
-static qm_status finish_input(const qm_port *port, qm_tensor *input, size_t padding, qm_error *err)
+static qm_status finish_input(const qm_port *port, qm_tensor *input, size_t padding,
+                              bool finite_only, qm_error *err)
 {
     fill_padding(input, padding);
     QM_TRY(qm_values_convert(port, input, err));
     QM_TRY(qm_port_check(port, input, err));
-    return qm_values_check_finite(port, input, err);
+    return finite_only ? qm_values_check_finite(port, input, err) : QM_OK;
 }
 
-static qm_status read_current(qm_data *data, qm_error *err)
+static qm_status read_current(qm_data *data, bool finite_only, qm_error *err)
 {
     const qm_source *source = &data->source;
     qm_reading *current = &data->current;
     QM_TRY(source->read(source->state, data->samples_served, current, err));
     for (size_t i = 0; i < source->port_count; i++)
-        QM_TRY_AT(finish_input(&source->ports[i], &current->inputs[i], current->padding, err), err,
-                  "%s", current->place);
+        QM_TRY_AT(finish_input(&source->ports[i], &current->inputs[i], current->padding,
+                               finite_only, err),
+                  err, "%s", current->place);
     data->samples_served++;
     data->rows_served += current->rows - current->padding;
     /* Callers size their arrays by the count that was taken when the source was opened. */
@@ -132,7 +134,7 @@ static qm_status read_current(qm_data *data, qm_error *err)
     return QM_OK;
 }
 
-qm_status qm_data_next(qm_data *data, qm_sample *sample, qm_error *err)
+static qm_status serve_next(qm_data *data, bool finite_only, qm_sample *sample, qm_error *err)
 {
     *sample = (qm_sample){0};
     qm_reading_clear(&data->current, data->source.port_count);
@@ -140,12 +142,22 @@ qm_status qm_data_next(qm_data *data, qm_sample *sample, qm_error *err)
         return QM_FAIL(err, QM_ERR_ARGUMENT, "the data must be rewound after an error");
     if (data->samples_served == data->source.sample_count)
         return QM_OK;
-    const qm_status status = read_current(data, err);
+    const qm_status status = read_current(data, finite_only, err);
     const qm_reading *current = &data->current;
     data->failed = status != QM_OK;
     if (!data->failed)
         *sample = (qm_sample){current->inputs, current->place, current->rows, current->padding};
     return status;
+}
+
+qm_status qm_data_next(qm_data *data, qm_sample *sample, qm_error *err)
+{
+    return serve_next(data, true, sample, err);
+}
+
+qm_status qm_data_next_any(qm_data *data, qm_sample *sample, qm_error *err)
+{
+    return serve_next(data, false, sample, err);
 }
 
 void qm_data_rewind(qm_data *data)

@@ -183,7 +183,6 @@ def test_tensor_protos(identity, folder):
         ({"x": np.zeros((2, 4), "u1")}, ["float32", "uint8"]),
         ({"input": np.zeros((2, 4), "f4")}, ["'x'", "'input'"]),
         ({"x": np.zeros((0, 1, 4), "f4")}, ["no samples"]),
-        ({"x": np.float32([[0, 0, 0, 0], [0, 0, np.nan, 0]])}, ["sample 1", "[0,2]", "NaN"]),
         ({"x": np.array([{}, {}])}, ["pickled"]),
     ],
 )
