@@ -19,6 +19,27 @@ configs:
 
 # The graph is read from its end, and the first pattern that fits a node wins.
 patterns:
+  # Scores go from the product to the Softmax in float: a mask would leave them no codes.
+  - name: attention
+    match:
+      - Softmax(MatMul)
+      - Softmax(Div|Mul|Add(MatMul, *))
+      - Softmax(Add(Div|Mul(MatMul, *), *))
+      - Softmax(Where(*, MatMul, *))
+      - Softmax(Where(*, *, MatMul))
+      - Softmax(Where(*, Div|Mul(MatMul, *), *))
+      - Softmax(Where(*, *, Div|Mul(MatMul, *)))
+      - Softmax(Add(Where(*, Div|Mul(MatMul, *), *), *))
+    configs: [plain]
+    side_inputs: float
+    output: own_if_needed
+  # qmill makes one table of it. ONNX Runtime has integer kernels for the two halves only.
+  - name: SiLU
+    match: Mul(*, Sigmoid)
+    when: unary
+    inside: quantized
+    configs: [plain]
+
   - match: Relu|Clip(Conv|ConvTranspose|Gemm|MatMul(*, stored))
     configs: [weighted]
   - match: Conv|ConvTranspose(*, stored)

@@ -248,6 +248,15 @@ QM_API qm_status qm_target_load(const char *name, qm_target **out, qm_error *err
 QM_API const qm_target_info *qm_target_describe(const qm_target *target);
 QM_API void qm_target_free(qm_target *target);
 
+/* ---- Recipes and custom patterns ---- */
+
+typedef struct qm_recipe qm_recipe;
+typedef struct qm_pattern_scope qm_pattern_scope; /* see patterns.h */
+
+/* Reads a YAML file, and the targets that it names. Its node names are checked when it is used. */
+QM_API qm_status qm_recipe_load(const char *path, qm_recipe **out, qm_error *err);
+QM_API void qm_recipe_free(qm_recipe *recipe);
+
 /* ---- Comparing ---- */
 
 typedef struct {
@@ -290,9 +299,10 @@ typedef enum {
 /* Which operators are quantized beside convolutions and matrix products, of those that the target
  * has. Shapes and indices never are. */
 typedef enum {
-    QM_POLICY_CONSERVATIVE = 0, /* those between quantized operators */
-    QM_POLICY_AGGRESSIVE = 1,   /* all after the first convolution or matrix product */
-    QM_POLICY_ALL_IN = 2        /* all */
+    QM_POLICY_DEFAULT = 0,      /* the recipe's, or else conservative */
+    QM_POLICY_CONSERVATIVE = 1, /* those between quantized operators */
+    QM_POLICY_AGGRESSIVE = 2,   /* all after the first convolution or matrix product */
+    QM_POLICY_ALL_IN = 3        /* all */
 } qm_policy;
 
 typedef struct {
@@ -302,12 +312,14 @@ typedef struct {
     qm_policy policy;
     size_t threads;
     qm_progress progress;
+    const qm_recipe *recipe;
+    const qm_pattern_scope *patterns;
 } qm_quantize_options;
 
 /* A string that does not apply is empty. */
 typedef struct {
     const char *name, *op;
-    const char *platform; /* a target's name, "fp32" or "shape_or_index" */
+    const char *platform; /* a target's name, "fp32", "fp16" or "shape_or_index" */
     const char *group;    /* the root of the nodes that run as one with it */
     const char *reason;   /* for the platform */
     const char *kernel;   /* the fast engine's step, "reference" or "fused" */

@@ -83,7 +83,9 @@ static qm_status apply_placements(const qm_dispatch *dispatch, qm_node_report **
 {
     const char *platform = NULL;
     QM_EACH_NODE (node, dispatch->graph)
-        platform = platform ? platform : node->placement.platform;
+        if (!platform && node->placement.platform &&
+            qm_platform_named(node->placement.platform) == QM_ON_TARGET)
+            platform = node->placement.platform;
     QM_EACH_NODE (node, dispatch->graph) {
         qm_node_report *report = by_id[node->id];
         const char *own = node->placement.platform;

@@ -9,9 +9,12 @@ static int lower(char letter)
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-/* Levenshtein distance over the first LONGEST bytes, blind to case. */
+/* Levenshtein distance, blind to case, over LONGEST bytes from where the two first differ: the
+ * names of nodes often share a long path. */
 static size_t distance(const char *a, const char *b)
 {
+    while (*a && *a == *b)
+        a++, b++;
     const size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
     size_t row[LONGEST + 1] = {0};
     for (size_t j = 0; j <= b_length; j++)

@@ -23,6 +23,7 @@ typedef enum {
     FLAG_DATA,
     FLAG_LABELS,
     FLAG_TARGET,
+    FLAG_RECIPE,
     FLAG_MODE,
     FLAG_WEIGHTS,
     FLAG_EFFORT,
@@ -67,6 +68,7 @@ typedef struct {
     qm_model *models[MOST_OPERANDS];
     qm_data *data;
     qm_target *target;
+    qm_recipe *recipe;
     qm_session *session;
     const void *report;
     qm_error err;

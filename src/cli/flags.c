@@ -22,6 +22,8 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_DATA] = {"--data", "DATA", "the samples to compare on", false},
     [FLAG_LABELS] = {"--labels", "FILE", "lines of 'name class', or one class per sample", false},
     [FLAG_TARGET] = {"--target", "NAME|FILE", "the hardware; see 'qmill targets'", false},
+    [FLAG_RECIPE] = {"--recipe", "FILE", "platforms, bit widths and patterns for chosen nodes",
+                     false},
     [FLAG_MODE] = {"--mode", "static", "weights and activations, with calibrated scales", false},
     [FLAG_WEIGHTS] = {"--weights", "int8", "how weights are stored", false},
     [FLAG_EFFORT] = {"--effort", "default|fast", "fast takes the extremes and refines nothing",

@@ -98,7 +98,7 @@ exit_code open_session(cli *c)
 exit_code read_quantize_options(cli *c, qm_quantize_options *options)
 {
     *options = (qm_quantize_options){.size = sizeof *options};
-    int effort = QM_EFFORT_DEFAULT, policy = QM_POLICY_CONSERVATIVE, only_choice;
+    int effort = QM_EFFORT_DEFAULT, policy = -1, only_choice;
     CLI_TRY(flag_choice(c, FLAG_MODE, &only_choice));
     CLI_TRY(flag_choice(c, FLAG_WEIGHTS, &only_choice));
     CLI_TRY(flag_choice(c, FLAG_EFFORT, &effort));
@@ -106,9 +106,12 @@ exit_code read_quantize_options(cli *c, qm_quantize_options *options)
     CLI_TRY(flag_count(c, FLAG_THREADS, &options->threads));
     if (c->values[FLAG_TARGET])
         CLI_TRY(outcome(c, qm_target_load(c->values[FLAG_TARGET], &c->target, &c->err)));
+    if (c->values[FLAG_RECIPE])
+        CLI_TRY(outcome(c, qm_recipe_load(c->values[FLAG_RECIPE], &c->recipe, &c->err)));
     options->target = c->target;
+    options->recipe = c->recipe;
     options->effort = (qm_effort)effort;
-    options->policy = (qm_policy)policy;
+    options->policy = (qm_policy)(QM_POLICY_CONSERVATIVE + policy);
     return EXIT_DONE;
 }
 
@@ -123,7 +126,7 @@ exit_code check_output(const cli *c)
 {
     const char *path = c->values[FLAG_OUTPUT];
     const char *const inputs[] = {c->operands[0], c->values[FLAG_CALIB], c->values[FLAG_INPUT],
-                                  c->values[FLAG_TARGET]};
+                                  c->values[FLAG_TARGET], c->values[FLAG_RECIPE]};
     struct stat file;
     const bool exists = stat(path, &file) == 0;
     for (size_t i = 0; exists && i < COUNT(inputs); i++) {

@@ -83,7 +83,8 @@ static exit_code inspect(cli *c)
     qm_quantize_options options;
     CLI_TRY(read_quantize_options(c, &options));
     CLI_TRY(open_model(c, 0));
-    const bool dispatched = c->values[FLAG_TARGET] || c->values[FLAG_POLICY];
+    const bool dispatched =
+        c->values[FLAG_TARGET] || c->values[FLAG_RECIPE] || c->values[FLAG_POLICY];
     const qm_inspection *result;
     CLI_TRY(outcome(c, qm_inspect(c->models[0], dispatched ? &options : NULL, &result, &c->err)));
     c->report = result;
@@ -109,6 +110,6 @@ const command inspect_command = {
     .example = "resnet18.onnx --target host_int8",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = FLAG(TARGET) | FLAG(POLICY) | FLAG(SHAPE) | FLAG(JSON) | FLAG(QUIET),
+    .flags = FLAG(TARGET) | FLAG(RECIPE) | FLAG(POLICY) | FLAG(SHAPE) | FLAG(JSON) | FLAG(QUIET),
     .run = inspect,
 };

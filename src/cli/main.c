@@ -31,6 +31,7 @@ static exit_code execute(const command *which, int count, char **arguments)
     qm_session_free(c.session);
     qm_data_free(c.data);
     qm_target_free(c.target);
+    qm_recipe_free(c.recipe);
     for (size_t i = 0; i < COUNT(c.models); i++)
         qm_model_free(c.models[i]);
     return code;

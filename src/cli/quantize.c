@@ -109,9 +109,9 @@ const command quantize_command = {
     .example = "resnet18.onnx --calib photos --preprocess imagenet -o int8.onnx",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(TARGET) | FLAG(MODE) | FLAG(WEIGHTS) | FLAG(EFFORT) |
-             FLAG(POLICY) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | IMAGE_FLAGS | FLAG(THREADS) |
-             FLAG(JSON) | FLAG(QUIET),
+    .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(TARGET) | FLAG(RECIPE) | FLAG(MODE) | FLAG(WEIGHTS) |
+             FLAG(EFFORT) | FLAG(POLICY) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | IMAGE_FLAGS |
+             FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(OUTPUT),
     .run = quantize,
 };

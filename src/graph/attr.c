@@ -10,6 +10,14 @@ const qm_attr *qm_attr_find(const qm_node *node, const char *name)
     return attr;
 }
 
+bool qm_has_subgraph(const qm_node *node)
+{
+    const qm_attr *attr = node->attrs;
+    while (attr && !attr->graph)
+        attr = attr->next;
+    return attr != NULL;
+}
+
 int64_t qm_attr_int(const qm_node *node, const char *name, int64_t fallback)
 {
     const qm_attr *attr = qm_attr_find(node, name);

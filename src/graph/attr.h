@@ -36,6 +36,7 @@ typedef struct {
 } qm_ints;
 
 const qm_attr *qm_attr_find(const qm_node *node, const char *name);
+bool qm_has_subgraph(const qm_node *node);
 /* These give the fallback, or an empty list, when the node has no such attribute of that type. */
 int64_t qm_attr_int(const qm_node *node, const char *name, int64_t fallback);
 float qm_attr_float(const qm_node *node, const char *name, float fallback);

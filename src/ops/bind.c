@@ -127,3 +127,10 @@ qm_status qm_ops_bind(qm_module *module, qm_error *err)
     QM_TRY(find_definitions(module, err));
     return bind_graph(module->graph, err);
 }
+
+qm_status qm_node_bind(qm_node *node, qm_error *err)
+{
+    node->definition = qm_op_find(node->op);
+    return node->definition ? bind_node(node, err)
+                            : QM_FAIL(err, QM_ERR_UNSUPPORTED, "unknown operator %s", node->op);
+}

@@ -71,6 +71,9 @@ static inline bool qm_op_is_data_input(const qm_op *op, size_t index)
  * unknown operators at once. Call it again after a change to the graph. */
 qm_status qm_ops_bind(qm_module *module, qm_error *err);
 
+/* The same for one node without subgraphs, whose inputs are bound. */
+qm_status qm_node_bind(qm_node *node, qm_error *err);
+
 /* Makes room for a bound node's tensors, and sets the outputs' types. The caller fills `in`. */
 qm_status qm_call_init(qm_call *call, const qm_node *node, qm_arena *arena, qm_error *err);
 /* These three name the node in their errors. */

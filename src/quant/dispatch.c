@@ -1,136 +1,80 @@
-/* The policies. Convolutions and matrix products are where quantization pays, so they are always
- * taken. Any other operator only adds error, and is worth it where it saves a change of format. */
 #include "quant/dispatch.h"
 
-static bool computes(const qm_unit *unit)
-{
-    return unit->root->definition->weight_axis != NULL;
-}
+#include "quant/floats.h"
 
 void qm_dispatch_demote(qm_dispatch *dispatch, const qm_unit *unit, const char *reason)
 {
     for (size_t i = 0; i < unit->node_count; i++)
-        *qm_decision_of(dispatch, unit->nodes[i]) = (qm_decision){QM_FLOAT, NULL, reason};
+        qm_decide(dispatch, unit->nodes[i], QM_FLOAT, reason);
 }
 
-static bool comes_as_codes(const qm_dispatch *dispatch, const qm_value *value)
+qm_status qm_dispatch_reserve(qm_dispatch *dispatch, qm_error *err)
 {
-    const qm_decision *decision =
-        value->producer ? qm_decision_of(dispatch, value->producer) : NULL;
-    return decision && (decision->kind == QM_CONVERSION ||
-                        (decision->unit && decision->unit->config.output.dtype != QM_FLOAT32));
-}
-
-static bool has_quantized_inputs(const qm_dispatch *dispatch, const qm_unit *unit)
-{
-    for (size_t i = 0; i < unit->input_count; i++) {
-        const qm_value *input = unit->inputs[i]->value;
-        if (!qm_value_constant(input) && !comes_as_codes(dispatch, input))
-            return false;
-    }
-    return true;
-}
-
-bool qm_has_quantized_reader(const qm_dispatch *dispatch, const qm_value *value)
-{
-    QM_EACH_USE (use, value) {
-        const qm_decision *decision = qm_decision_of(dispatch, use->node);
-        const qm_unit *unit = decision->unit;
-        if (decision->kind == QM_CONVERSION)
-            return true;
-        for (size_t i = 0; unit && unit->config.input.dtype != QM_FLOAT32 && i < unit->input_count;
-             i++)
-            if (unit->inputs[i] == use)
-                return true;
-    }
-    return false;
-}
-
-static bool feeds_quantized(const qm_dispatch *dispatch, const qm_node *node)
-{
-    for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && qm_has_quantized_reader(dispatch, node->outputs[i]))
-            return true;
-    return false;
-}
-
-void qm_dispatch_prune(qm_dispatch *dispatch)
-{
-    if (dispatch->policy != QM_POLICY_CONSERVATIVE)
-        return;
-    QM_EACH_NODE (node, dispatch->graph) {
-        const qm_unit *unit = qm_unit_ending_in(dispatch, node);
-        if (unit && !computes(unit) && !has_quantized_inputs(dispatch, unit))
-            qm_dispatch_demote(dispatch, unit, "an input comes in float");
-    }
-    QM_EACH_NODE_REVERSED (node, dispatch->graph) {
-        const qm_unit *unit = qm_unit_ending_in(dispatch, node);
-        if (unit && !computes(unit) && !feeds_quantized(dispatch, node))
-            qm_dispatch_demote(dispatch, unit, "nothing quantized reads its result");
-    }
-}
-
-static qm_status keep_head_in_float(qm_dispatch *dispatch, qm_error *err)
-{
-    bool *below = QM_NEW(&dispatch->arena, bool, dispatch->graph->node_ids);
-    if (!below)
+    const size_t needed = dispatch->graph->node_ids, had = dispatch->capacity;
+    if (dispatch->decisions && needed <= had)
+        return QM_OK;
+    qm_decision *decisions = QM_NEW(&dispatch->arena, qm_decision, needed + had);
+    if (!decisions)
         return QM_NOMEM(err);
-    QM_EACH_NODE (node, dispatch->graph) {
-        below[node->id] = node->definition->weight_axis != NULL;
-        for (size_t i = 0; i < node->operand_count; i++) {
-            const qm_value *operand = node->operands[i].value;
-            below[node->id] |= operand && operand->producer && below[operand->producer->id];
-        }
-        below[node->id] &= qm_decision_of(dispatch, node)->kind != QM_SHAPE_OR_INDEX;
-        const qm_unit *unit = qm_unit_ending_in(dispatch, node);
-        if (unit && !below[node->id])
-            qm_dispatch_demote(dispatch, unit, "no convolution or matrix product comes before it");
-    }
+    if (dispatch->decisions)
+        memcpy(decisions, dispatch->decisions, had * sizeof *decisions);
+    dispatch->decisions = decisions;
+    dispatch->capacity = needed + had;
     return QM_OK;
 }
 
-/* Under any policy. A mask is a huge negative number that leaves no codes for the scores. */
-static void keep_masks_in_float(qm_dispatch *dispatch)
+/* Shapes and indices are decided by now, so that no glob can reach them. */
+static void place_off_target(qm_dispatch *dispatch)
 {
+    static const char asked[] = "the recipe asks for it";
     QM_EACH_NODE (node, dispatch->graph) {
-        const qm_node *producer =
-            qm_node_is(node, "Softmax") ? qm_node_input(node, 0)->producer : NULL;
-        const qm_unit *unit =
-            qm_node_is(producer, "Add") ? qm_unit_ending_in(dispatch, producer) : NULL;
-        if (!unit || computes(unit))
+        const qm_decision *decision = qm_decision_of(dispatch, node);
+        const qm_platform platform = decision->setting.platform;
+        if (decision->kind != QM_UNSPECIFIED || platform == QM_ON_TARGET)
             continue;
-        for (size_t i = 0; i < unit->input_count; i++) {
-            const qm_node *source = unit->inputs[i]->value->producer;
-            const qm_unit *before = source ? qm_unit_ending_in(dispatch, source) : NULL;
-            if (before && !computes(before))
-                qm_dispatch_demote(dispatch, before, "it may make a mask for a Softmax");
-        }
-        qm_dispatch_demote(dispatch, unit, "it may add a mask for a Softmax");
+        if (platform != QM_ON_FP16)
+            qm_decide(dispatch, node, platform == QM_ON_FP32 ? QM_FLOAT : QM_SHAPE_OR_INDEX, asked);
+        else if (qm_can_halve(node))
+            qm_decide(dispatch, node, QM_HALF, asked);
+        else
+            qm_decide(dispatch, node, QM_FLOAT, "it has no float16 form");
     }
 }
 
 qm_status qm_dispatch_run(qm_dispatch *dispatch, qm_error *err)
 {
-    dispatch->decisions = QM_NEW(&dispatch->arena, qm_decision, dispatch->graph->node_ids);
-    if (!dispatch->decisions)
-        return QM_NOMEM(err);
+    QM_TRY(qm_dispatch_reserve(dispatch, err));
     QM_TRY(qm_mark_shape_or_index(dispatch, err));
+    QM_TRY(qm_apply_overrides(dispatch, err));
+    place_off_target(dispatch);
     QM_TRY(qm_form_units(dispatch, err));
-    keep_masks_in_float(dispatch);
-    if (dispatch->policy == QM_POLICY_AGGRESSIVE)
-        QM_TRY(keep_head_in_float(dispatch, err));
-    qm_dispatch_prune(dispatch);
-    return QM_OK;
+    return qm_apply_policy(dispatch, err);
 }
 
-static const char *platform_of(const qm_dispatch *dispatch, const qm_node *node)
+const char *qm_platform_of(const qm_dispatch *dispatch, const qm_node *node)
 {
     const qm_decision *decision = qm_decision_of(dispatch, node);
-    if (decision->kind == QM_SHAPE_OR_INDEX)
-        return "shape_or_index";
+    if (decision->unit)
+        return decision->unit->placement.platform;
     if (decision->kind == QM_CONVERSION)
         return dispatch->target->info.name;
-    return decision->unit ? decision->unit->placement.platform : "fp32";
+    if (decision->kind == QM_SHAPE_OR_INDEX)
+        return qm_platform_names[QM_ON_SHAPE_OR_INDEX];
+    return qm_platform_names[decision->kind == QM_HALF ? QM_ON_FP16 : QM_ON_FP32];
+}
+
+static const char *explain(const qm_decision *decision, qm_arena *arena)
+{
+    const qm_unit *unit = decision->unit;
+    const qm_setting *setting = unit ? &unit->setting : &decision->setting;
+    const char *text = qm_arena_printf(arena, "%s%s", unit ? "it matches " : "", decision->reason);
+    if (text && unit && unit->offer->origin)
+        text = qm_arena_printf(arena, "%s, from %s", text, unit->offer->origin);
+    if (text && setting->placed_at)
+        text = qm_arena_printf(arena, "%s; platform from %s", text, setting->placed_at);
+    if (text && unit && setting->tuned_at)
+        text = qm_arena_printf(arena, "%s; settings from %s", text, setting->tuned_at);
+    return text;
 }
 
 qm_node_report *qm_describe_node(const qm_dispatch *dispatch, const qm_node *node, qm_arena *arena)
@@ -140,13 +84,12 @@ qm_node_report *qm_describe_node(const qm_dispatch *dispatch, const qm_node *nod
     qm_node_report *report = QM_NEW(arena, qm_node_report, 1);
     if (!report)
         return NULL;
-    *report = (qm_node_report){
-        .name = qm_arena_string(arena, qm_node_label(node)),
-        .op = qm_arena_string(arena, node->op),
-        .platform = qm_arena_string(arena, platform_of(dispatch, node)),
-        .group = qm_arena_string(arena, unit ? qm_node_label(unit->root) : ""),
-        .reason = qm_arena_printf(arena, "%s%s", unit ? "it matches " : "", decision->reason),
-        .kernel = ""};
+    *report = (qm_node_report){.name = qm_arena_string(arena, qm_node_label(node)),
+                               .op = qm_arena_string(arena, node->op),
+                               .platform = qm_arena_string(arena, qm_platform_of(dispatch, node)),
+                               .group = qm_arena_string(arena, unit ? unit->group : ""),
+                               .reason = explain(decision, arena),
+                               .kernel = ""};
     return report->name && report->op && report->platform && report->group && report->reason
                ? report
                : NULL;

@@ -4,6 +4,7 @@
 #include "quant/emit.h"
 
 #include "graph/edit.h"
+#include "quant/floats.h"
 #include "quant/weights.h"
 
 static void add_parameters(qm_site *site)
@@ -30,8 +31,8 @@ static void add_pair(const qm_site *site, qm_node *before, qm_value *from, qm_va
                       QM_INPUTS(codes, site->scale, site->zero_point), to);
 }
 
-/* QuantizeLinear saturates at the ends of its type only, so fewer codes need a Clip. It stands
- * between two pairs, where it does not hide the first from the operator before it. */
+/* QuantizeLinear saturates at the ends of its type only, so fewer codes need a Clip. After a unit
+ * it stands between two pairs, where it does not hide the first from the operator before it. */
 static void round_to_codes(qm_site *site, qm_node *before, qm_value *from, qm_value *to)
 {
     qm_graph *graph = site->value->graph;
@@ -39,13 +40,14 @@ static void round_to_codes(qm_site *site, qm_node *before, qm_value *from, qm_va
     const qm_format full = qm_format_of(site->format.dtype);
     add_parameters(site);
     if (site->format.min > full.min || site->format.max < full.max) {
-        qm_value *wide = qm_graph_add_value(graph, name, "_unclipped"),
+        qm_value *wide = site->produced ? qm_graph_add_value(graph, name, "_unclipped") : from,
                  *clipped = qm_graph_add_value(graph, name, "_clipped");
         qm_value *low = qm_graph_add_scalar(graph, name, "_low", QM_FLOAT32,
                                             qm_decode(site->format.min, site->affine));
         qm_value *high = qm_graph_add_scalar(graph, name, "_high", QM_FLOAT32,
                                              qm_decode(site->format.max, site->affine));
-        add_pair(site, before, from, wide);
+        if (site->produced)
+            add_pair(site, before, from, wide);
         qm_graph_add_node(graph, before, "Clip", QM_INPUTS(wide, low, high), clipped);
         from = clipped;
     }
@@ -129,13 +131,26 @@ static void emit_unit(const qm_sites *sites, const qm_unit *unit)
     emit_outputs(sites, unit);
 }
 
+/* A float node gets a placement only if a recipe gave it one. */
+static qm_status emit_float(const qm_dispatch *dispatch, qm_node *node, qm_error *err)
+{
+    const qm_decision *decision = qm_decision_of(dispatch, node);
+    if (decision->kind != QM_CONVERSION && decision->setting.placed_at && node->outputs[0])
+        node->placement.platform = qm_platform_of(dispatch, node);
+    return decision->kind == QM_HALF ? qm_halve(node, err) : QM_OK;
+}
+
 qm_status qm_emit(const qm_dispatch *dispatch, const qm_sites *sites, qm_error *err)
 {
     qm_graph *graph = dispatch->graph;
     qm_module *module = graph->module;
     const size_t decided = graph->node_ids;
     QM_EACH_NODE (node, graph) {
-        qm_unit *unit = node->id < decided ? qm_unit_ending_in(dispatch, node) : NULL;
+        if (node->id >= decided)
+            continue;
+        if (!qm_decision_of(dispatch, node)->unit)
+            QM_TRY(emit_float(dispatch, node, err));
+        qm_unit *unit = qm_unit_ending_in(dispatch, node);
         if (!unit)
             continue;
         /* The model outlives the target. */
@@ -146,5 +161,9 @@ qm_status qm_emit(const qm_dispatch *dispatch, const qm_sites *sites, qm_error *
         QM_TRY(qm_module_status(module, err));
     }
     qm_graph_sweep(graph);
+    QM_TRY(qm_module_status(module, err));
+    QM_TRY(qm_ops_bind(module, err));
+    qm_guard_floats(graph);
+    QM_TRY(qm_module_status(module, err));
     return qm_ops_bind(module, err);
 }

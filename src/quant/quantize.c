@@ -3,17 +3,39 @@
 #include "passes/passes.h"
 #include "quant/emit.h"
 
+static qm_policy choose_policy(const qm_quantize_options *options)
+{
+    if (options->policy != QM_POLICY_DEFAULT)
+        return options->policy;
+    return options->recipe ? options->recipe->policy : QM_POLICY_CONSERVATIVE;
+}
+
+static qm_status make_room_for_wide_codes(qm_module *module, const qm_recipe *recipe, qm_error *err)
+{
+    enum { FIRST_OPSET_WITH_16_BITS = 21 };
+    bool wide = false;
+    for (size_t i = 0; recipe && i < recipe->override_count; i++)
+        wide |= recipe->overrides[i].setting.activation_bits > 8;
+    if (!wide)
+        return QM_OK;
+    QM_TRY(qm_raise_opset(module, FIRST_OPSET_WITH_16_BITS, err));
+    return qm_simplify(module, err);
+}
+
 qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *options,
                             qm_dispatch *dispatch, qm_error *err)
 {
     *dispatch = (qm_dispatch){.target = options->target,
-                              .policy = options->policy,
+                              .recipe = options->recipe,
+                              .scope = options->patterns,
+                              .policy = choose_policy(options),
                               .observer = options->effort == QM_EFFORT_FAST ? QM_OBSERVER_MINMAX
                                                                             : QM_OBSERVER_MSE};
     qm_module *module;
     QM_TRY(qm_module_clone(source, &module, err));
     dispatch->graph = module->graph;
     QM_TRY_AT(qm_simplify(module, err), err, "%s", source->path);
+    QM_TRY_AT(make_room_for_wide_codes(module, options->recipe, err), err, "%s", source->path);
     return qm_dispatch_run(dispatch, err);
 }
 
@@ -35,7 +57,7 @@ static qm_status describe(const qm_dispatch *dispatch, qm_quantize_report *repor
         const qm_decision *decision = qm_decision_of(dispatch, node);
         report->layers += node->definition->weight_axis != NULL;
         report->layers_quantized += node->definition->weight_axis && decision->unit;
-        if (decision->kind == QM_FLOAT &&
+        if ((decision->kind == QM_FLOAT || decision->kind == QM_HALF) &&
             !(list[report->left_float_count++] = qm_describe_node(dispatch, node, arena)))
             return QM_NOMEM(err);
     }

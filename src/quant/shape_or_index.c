@@ -56,11 +56,9 @@ static void decide(qm_dispatch *dispatch, const qm_node *node, marks *values)
         all_exact &= own->exact || !qm_dtype_is_float(output->tensor.dtype);
     }
     if (is_conversion(node))
-        *qm_decision_of(dispatch, node) =
-            (qm_decision){QM_CONVERSION, NULL, "the model came with it"};
+        qm_decide(dispatch, node, QM_CONVERSION, "the model came with it");
     else if (all_exact)
-        *qm_decision_of(dispatch, node) =
-            (qm_decision){QM_SHAPE_OR_INDEX, NULL, "it computes shapes or indices"};
+        qm_decide(dispatch, node, QM_SHAPE_OR_INDEX, "it computes shapes or indices");
 }
 
 qm_status qm_mark_shape_or_index(qm_dispatch *dispatch, qm_error *err)

@@ -1,7 +1,6 @@
-/* Matches the target's patterns, from the last node to the first. */
-#include <math.h>
+#include "quant/units.h"
 
-#include "quant/dispatch.h"
+#include <math.h>
 
 static bool is_finite(const qm_tensor *tensor)
 {
@@ -18,7 +17,7 @@ static bool is_usable(const qm_value *value)
            (!qm_value_constant(value) || is_finite(&value->tensor));
 }
 
-static bool contains(const qm_unit *unit, const qm_node *node)
+bool qm_unit_contains(const qm_unit *unit, const qm_node *node)
 {
     for (size_t i = 0; i < unit->node_count; i++)
         if (unit->nodes[i] == node)
@@ -26,8 +25,7 @@ static bool contains(const qm_unit *unit, const qm_node *node)
     return false;
 }
 
-/* The node that the pattern names, or else the one with weights, or else the earliest on the way
- * through first inputs. */
+/* The node that the pattern names, or else the one with weights, or else the first innermost. */
 static qm_node *find_root(const qm_unit *unit)
 {
     for (size_t i = 0; i < unit->node_count; i++) {
@@ -36,21 +34,40 @@ static qm_node *find_root(const qm_unit *unit)
                               : node->definition->weight_axis != NULL)
             return node;
     }
-    qm_node *root = unit->last;
-    while (qm_node_input(root, 0) && contains(unit, qm_node_input(root, 0)->producer))
-        root = qm_node_input(root, 0)->producer;
-    return root;
+    size_t root = 0;
+    while (root + 1 < unit->node_count && unit->nodes[root + 1]->outputs[0] &&
+           qm_value_sole_reader(unit->nodes[root + 1]->outputs[0]) == unit->nodes[root])
+        root++;
+    return unit->nodes[root];
+}
+
+qm_unit qm_unit_draft(const qm_offer *offer, qm_node **nodes, size_t count,
+                      const qm_setting *setting)
+{
+    qm_unit unit = {nodes, count, .last = nodes[0], .offer = offer, .setting = *setting};
+    unit.root = find_root(&unit);
+    unit.group = qm_node_label(unit.root);
+    unit.has_weights = qm_layer_of(unit.root, &unit.layer);
+    return unit;
+}
+
+/* A normalization's statistics, say, are settings rather than operands: codes would ruin them. */
+static bool is_parameter(const qm_use *use)
+{
+    const qm_op *op = use->node->definition;
+    return op->flow == QM_FLOW_COMPUTES && !op->weight_axis && qm_stored_tensor(use->value);
 }
 
 static bool takes_input_format(const qm_unit *unit, const qm_use *use)
 {
     const qm_value *value = use->value;
     const size_t index = qm_use_index(use);
-    if (!value || !qm_dtype_is_float(value->tensor.dtype) || contains(unit, value->producer) ||
+    if (!value || !qm_dtype_is_float(value->tensor.dtype) ||
+        qm_unit_contains(unit, value->producer) ||
         !qm_op_is_data_input(use->node->definition, index))
         return false;
     if (use->node == unit->root)
-        return index == 0 || !unit->has_weights;
+        return index == 0 || (!unit->has_weights && !is_parameter(use));
     return !unit->offer->float_side_inputs && !qm_stored_tensor(value);
 }
 
@@ -77,6 +94,23 @@ static bool is_depthwise(const qm_unit *unit)
            qm_attr_int(unit->root, "group", 1) == (int64_t)unit->layer.channels;
 }
 
+static bool has_one_input(const qm_unit *unit)
+{
+    const qm_value *only = NULL;
+    for (size_t i = 0; i < unit->node_count; i++) {
+        for (size_t k = 0; k < unit->nodes[i]->input_count; k++) {
+            const qm_value *input = qm_node_input(unit->nodes[i], k);
+            if (!input || qm_unit_contains(unit, input->producer) ||
+                !qm_op_is_data_input(unit->nodes[i]->definition, k))
+                continue;
+            if (only && only != input)
+                return false;
+            only = input;
+        }
+    }
+    return true;
+}
+
 static const qm_config *choose_config(const qm_unit *unit)
 {
     for (size_t i = 0; i < unit->offer->config_count; i++)
@@ -85,26 +119,39 @@ static const qm_config *choose_config(const qm_unit *unit)
     return NULL;
 }
 
-/* Why the unit cannot be, or NULL. An empty reason only passes the node on to the next pattern. */
-static const char *check_unit(const qm_dispatch *dispatch, const qm_unit *unit)
+const char *qm_unit_check(const qm_unit *unit)
 {
     float low, high;
     for (size_t i = 0; i < unit->node_count; i++) {
         const qm_node *node = unit->nodes[i];
-        if (qm_decision_of(dispatch, node)->kind != QM_UNSPECIFIED)
-            return "";
         if (qm_node_is(node, "Clip") && !qm_clamp_bounds(node, &low, &high))
             return "its bounds are not constant";
         for (size_t k = 0; k < node->input_count; k++)
             if (takes_input_format(unit, &node->operands[k]) && !is_usable(node->operands[k].value))
                 return "an input is not made of finite float32 numbers";
     }
-    if (unit->last->outputs[0]->tensor.dtype != QM_FLOAT32)
+    if (!unit->last->outputs[0] || unit->last->outputs[0]->tensor.dtype != QM_FLOAT32)
         return "its result is not float32";
     if (unit->offer->when == QM_WHEN_DEPTHWISE && !is_depthwise(unit))
         return "it is not depthwise";
-    const char *problem = check_weights(unit);
-    return problem ? problem : choose_config(unit) ? NULL : "the target has no formats for it";
+    if (unit->offer->when == QM_WHEN_UNARY && !has_one_input(unit))
+        return "it has more than one input";
+    if (!choose_config(unit))
+        return unit->has_weights ? "it has weights, and no config has a format for them"
+                                 : "it has no constant weights, and every config expects some";
+    return check_weights(unit);
+}
+
+static void apply_setting(qm_unit *unit)
+{
+    const qm_setting *setting = &unit->setting;
+    qm_config *config = &unit->config;
+    *config = *choose_config(unit);
+    config->input = qm_format_with_bits(config->input, setting->activation_bits);
+    config->output = qm_format_with_bits(config->output, setting->activation_bits);
+    config->weight = qm_format_with_bits(config->weight, setting->weight_bits);
+    unit->placement = setting->target->placement;
+    unit->observer = setting->observer;
 }
 
 static qm_status keep_unit(qm_dispatch *dispatch, const qm_unit *draft, qm_error *err)
@@ -120,9 +167,10 @@ static qm_status keep_unit(qm_dispatch *dispatch, const qm_unit *draft, qm_error
         return QM_NOMEM(err);
     unit->nodes = nodes;
     unit->inputs = inputs;
-    unit->config = *choose_config(unit);
+    apply_setting(unit);
     for (size_t i = 0; i < unit->node_count; i++) {
-        *qm_decision_of(dispatch, nodes[i]) = (qm_decision){QM_QUANTIZED, unit, unit->offer->name};
+        *qm_decision_of(dispatch, nodes[i]) =
+            (qm_decision){QM_QUANTIZED, unit, unit->offer->name, unit->setting};
         for (size_t k = 0; k < nodes[i]->input_count; k++)
             if (takes_input_format(unit, &nodes[i]->operands[k]))
                 inputs[unit->input_count++] = &nodes[i]->operands[k];
@@ -130,46 +178,23 @@ static qm_status keep_unit(qm_dispatch *dispatch, const qm_unit *draft, qm_error
     return QM_OK;
 }
 
-static qm_status try_offer(qm_dispatch *dispatch, const qm_offer *offer, qm_node *last,
-                           qm_error *err)
+/* Each node is a unit to itself, and the group lives on in the reports. */
+static qm_status keep_apart(qm_dispatch *dispatch, const qm_unit *group, qm_error *err)
 {
-    qm_match match;
-    if (!qm_pattern_match(&offer->pattern, last, &match))
-        return QM_OK;
-    qm_node *nodes[QM_MAX_TERMS];
-    qm_unit unit = {nodes, .last = last, .offer = offer, .placement = dispatch->target->placement,
-                    .observer = dispatch->observer};
-    for (size_t i = 0; i < offer->pattern.count; i++)
-        if (match.nodes[i])
-            nodes[unit.node_count++] = match.nodes[i];
-    unit.root = find_root(&unit);
-    unit.has_weights = qm_layer_of(unit.root, &unit.layer);
-    const char *problem = check_unit(dispatch, &unit);
-    if (problem && problem[0])
-        qm_decision_of(dispatch, last)->reason = problem;
-    return problem ? QM_OK : keep_unit(dispatch, &unit, err);
-}
-
-static const char *why_no_pattern(const qm_node *node)
-{
-    if (node->definition->weight_axis && !qm_stored_tensor(qm_node_input(node, 1)))
-        return "its weights are not constant";
-    for (const qm_attr *attr = node->attrs; attr; attr = attr->next)
-        if (attr->graph)
-            return "subgraphs are not quantized";
-    return "the target has no pattern for it";
-}
-
-qm_status qm_form_units(qm_dispatch *dispatch, qm_error *err)
-{
-    const qm_target *target = dispatch->target;
-    QM_EACH_NODE_REVERSED (node, dispatch->graph) {
-        qm_decision *decision = qm_decision_of(dispatch, node);
-        for (size_t i = 0; decision->kind == QM_UNSPECIFIED && i < target->offer_count; i++)
-            QM_TRY(try_offer(dispatch, &target->offers[i], node, err));
-        if (decision->kind == QM_UNSPECIFIED)
-            *decision = (qm_decision){QM_FLOAT, NULL,
-                                      decision->reason ? decision->reason : why_no_pattern(node)};
+    for (size_t i = 0; i < group->node_count; i++) {
+        qm_unit part = qm_unit_draft(group->offer, &group->nodes[i], 1, &group->setting);
+        part.group = group->group;
+        const char *problem = qm_unit_check(&part);
+        if (problem)
+            qm_dispatch_demote(dispatch, &part, problem);
+        else
+            QM_TRY(keep_unit(dispatch, &part, err));
     }
     return QM_OK;
+}
+
+qm_status qm_unit_keep(qm_dispatch *dispatch, const qm_unit *draft, qm_error *err)
+{
+    return draft->offer->quantized_inside ? keep_apart(dispatch, draft, err)
+                                          : keep_unit(dispatch, draft, err);
 }

@@ -1,5 +1,7 @@
 #include "target/offers.h"
 
+#include <stdlib.h>
+
 #include "ops/op.h"
 
 /* A section of named entries. */
@@ -38,13 +40,10 @@ static qm_status read_range(qm_yaml *yaml, const yaml_node_t *node, qm_format *f
     QM_TRY(qm_yaml_size(yaml, node, YAML_SEQUENCE_NODE, &count));
     if (count != 2)
         return QM_YAML_FAIL(yaml, node, "expected [lowest, highest]");
-    int64_t low = 0, high = 0;
-    QM_TRY(qm_yaml_int(yaml, qm_yaml_item(yaml, node, 0), format->min, QM_MIN(format->max - 2, 0),
-                       &low));
-    QM_TRY(qm_yaml_int(yaml, qm_yaml_item(yaml, node, 1), QM_MAX(low + 2, 1), format->max, &high));
-    format->min = (int32_t)low;
-    format->max = (int32_t)high;
-    return QM_OK;
+    int64_t ends[2] = {0};
+    for (size_t i = 0; i < count; i++)
+        QM_TRY(qm_yaml_int(yaml, qm_yaml_item(yaml, node, i), INT32_MIN, INT32_MAX, &ends[i]));
+    return qm_yaml_locate(yaml, node, qm_format_limit(format, ends[0], ends[1], yaml->err));
 }
 
 static qm_status read_format(qm_yaml *yaml, const yaml_node_t *node, const section *earlier,
@@ -68,47 +67,40 @@ static qm_status read_format(qm_yaml *yaml, const yaml_node_t *node, const secti
     return fields[RANGE] ? read_range(yaml, fields[RANGE], format) : QM_OK;
 }
 
+static qm_status find_entry(const qm_yaml *yaml, const yaml_node_t *node, const section *among,
+                            const char *title, size_t *index)
+{
+    if (among->count == 0)
+        return QM_YAML_FAIL(yaml, node, "this names one of the file's '%s', but it has none",
+                            title);
+    return qm_yaml_choice(yaml, node, among->names, among->count, index);
+}
+
 static qm_status read_config(qm_yaml *yaml, const yaml_node_t *node, const section *formats,
                              void *out)
 {
-    enum { INPUT, OUTPUT, WEIGHT, BIAS };
-    static const char *const keys[] = {"input", "output", "weight", "bias"};
-    const yaml_node_t *fields[QM_COUNT(keys)];
-    QM_TRY(qm_yaml_fields(yaml, node, keys, QM_COUNT(keys), 2, fields));
-    qm_config *config = out;
-    qm_format *const parts[] = {&config->input, &config->output, &config->weight, &config->bias};
-    for (size_t i = 0; i < QM_COUNT(keys); i++) {
-        *parts[i] = qm_format_of(QM_FLOAT32);
-        if (!fields[i])
-            continue;
+    const qm_format unquantized = qm_format_of(QM_FLOAT32), *list = formats->entries;
+    const yaml_node_t *fields[QM_PARTS];
+    QM_TRY(qm_yaml_fields(yaml, node, qm_part_names, QM_PARTS, QM_PART_WEIGHT, fields));
+    for (qm_part part = 0; part < QM_PARTS; part++) {
         size_t index = 0;
-        QM_TRY(qm_yaml_choice(yaml, fields[i], formats->names, formats->count, &index));
-        const qm_format *format = &((const qm_format *)formats->entries)[index];
-        if (format->dtype != QM_FLOAT32 && (format->dtype == QM_INT32) != (i == BIAS))
-            return QM_YAML_FAIL(yaml, fields[i], "%s",
-                                i == BIAS ? "a bias is int32 or float32"
-                                          : "only a bias can be int32");
-        if (format->per_channel && i <= OUTPUT)
-            return QM_YAML_FAIL(yaml, fields[i], "activations cannot be quantized per channel");
-        *parts[i] = *format;
+        if (fields[part])
+            QM_TRY(find_entry(yaml, fields[part], formats, "formats", &index));
+        const qm_format *format = fields[part] ? &list[index] : &unquantized;
+        QM_TRY(qm_yaml_locate(yaml, fields[part] ? fields[part] : node,
+                              qm_config_set(out, part, format, yaml->err)));
     }
-    if (config->bias.dtype == QM_INT32 &&
-        (config->input.dtype == QM_FLOAT32 || config->weight.dtype == QM_FLOAT32))
-        return QM_YAML_FAIL(yaml, fields[BIAS], "an int32 bias needs integer inputs and weights");
     return QM_OK;
 }
 
-static qm_status check_operator(const char *start, size_t length, qm_error *err)
+qm_status qm_check_operator(const char *name, qm_error *err)
 {
-    char name[128];
-    (void)snprintf(name, sizeof name, "%.*s", (int)length, start);
     if (qm_op_find(name))
         return QM_OK;
     qm_suggestion suggestion = {.typed = name};
     qm_op_suggest(&suggestion);
-    qm_error_set(err, "there is no operator '%s'", name);
-    qm_suggestion_append(&suggestion, err);
-    return QM_ERR_FORMAT;
+    return QM_FAIL(err, QM_ERR_FORMAT, "there is no operator '%s'; the nearest is '%s'", name,
+                   suggestion.best);
 }
 
 qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error *err)
@@ -121,7 +113,9 @@ qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error
         for (size_t at = 0, length; term->kind == QM_TERM_OP && at < term->ops_length;
              at += length + 1) {
             length = QM_MIN(strcspn(term->ops + at, "|"), term->ops_length - at);
-            QM_TRY(check_operator(term->ops + at, length, err));
+            char name[128];
+            (void)snprintf(name, sizeof name, "%.*s", (int)length, term->ops + at);
+            QM_TRY(qm_check_operator(name, err));
         }
     }
     return QM_OK;
@@ -130,9 +124,7 @@ qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error
 static qm_status read_config_list(qm_yaml *yaml, const yaml_node_t *node, const section *configs,
                                   qm_offer *offer)
 {
-    QM_TRY(qm_yaml_size(yaml, node, YAML_SEQUENCE_NODE, &offer->config_count));
-    if (offer->config_count == 0)
-        return QM_YAML_FAIL(yaml, node, "a pattern needs at least one config");
+    QM_TRY(qm_yaml_one_or_more(yaml, node, &offer->config_count));
     qm_config *list = QM_NEW(yaml->arena, qm_config, offer->config_count);
     if (!list)
         return QM_NOMEM(yaml->err);
@@ -140,7 +132,7 @@ static qm_status read_config_list(qm_yaml *yaml, const yaml_node_t *node, const 
     for (size_t i = 0; i < offer->config_count; i++) {
         const yaml_node_t *item = qm_yaml_item(yaml, node, i);
         size_t index = 0;
-        QM_TRY(qm_yaml_choice(yaml, item, configs->names, configs->count, &index));
+        QM_TRY(find_entry(yaml, item, configs, "configs", &index));
         list[i] = ((const qm_config *)configs->entries)[index];
         if (offer->output == QM_OUTPUT_SHARED && !qm_format_equal(&list[i].input, &list[i].output))
             return QM_YAML_FAIL(yaml, item, "a shared output needs the format of the input");
@@ -148,47 +140,80 @@ static qm_status read_config_list(qm_yaml *yaml, const yaml_node_t *node, const 
     return QM_OK;
 }
 
-static qm_status read_offer(qm_yaml *yaml, const yaml_node_t *node, const section *configs,
+enum { MATCH, CONFIGS, NAME, ROOT, OUTPUT, WHEN, SIDE_INPUTS, INSIDE, ENTRY_KEYS };
+
+/* All of an entry but its patterns. */
+static qm_status read_rules(qm_yaml *yaml, const yaml_node_t *const *fields, const section *configs,
                             qm_offer *offer)
 {
-    enum { MATCH, CONFIGS, NAME, ROOT, OUTPUT, WHEN, SIDE_INPUTS };
-    static const char *const keys[] = {"match",  "configs", "name",       "root",
-                                       "output", "when",    "side_inputs"};
     static const char *const outputs[] = {"own", "own_if_needed", "shared"};
-    static const char *const conditions[] = {"always", "depthwise"};
-    static const char *const sides[] = {"quantized", "float"};
-    const yaml_node_t *fields[QM_COUNT(keys)];
-    size_t output = 0, when = 0, side = 0;
-    QM_TRY(qm_yaml_fields(yaml, node, keys, QM_COUNT(keys), 2, fields));
-    QM_TRY(qm_yaml_string(yaml, fields[MATCH], &offer->name));
-    QM_TRY(qm_yaml_locate(yaml, fields[MATCH],
-                          qm_parse_known_pattern(offer->name, &offer->pattern, yaml->err)));
-    QM_TRY(qm_yaml_string(yaml, fields[ROOT], &offer->root));
-    if (offer->root && !qm_pattern_names(&offer->pattern, offer->root))
-        return QM_YAML_FAIL(yaml, fields[ROOT], "the pattern has no operator '%s'", offer->root);
+    static const char *const conditions[] = {"always", "depthwise", "unary"};
+    static const char *const states[] = {"float", "quantized"};
+    size_t output = 0, when = 0, side = 1, inside = 0;
     QM_TRY(qm_yaml_string(yaml, fields[NAME], &offer->name));
+    QM_TRY(qm_yaml_string(yaml, fields[ROOT], &offer->root));
     QM_TRY(qm_yaml_choice(yaml, fields[OUTPUT], outputs, QM_COUNT(outputs), &output));
     QM_TRY(qm_yaml_choice(yaml, fields[WHEN], conditions, QM_COUNT(conditions), &when));
-    QM_TRY(qm_yaml_choice(yaml, fields[SIDE_INPUTS], sides, QM_COUNT(sides), &side));
+    QM_TRY(qm_yaml_choice(yaml, fields[SIDE_INPUTS], states, QM_COUNT(states), &side));
+    QM_TRY(qm_yaml_choice(yaml, fields[INSIDE], states, QM_COUNT(states), &inside));
     offer->output = (qm_output_rule)output;
     offer->when = (qm_condition)when;
-    offer->float_side_inputs = side == 1;
+    offer->float_side_inputs = side == 0;
+    offer->quantized_inside = inside == 1;
     return read_config_list(yaml, fields[CONFIGS], configs, offer);
 }
 
-qm_status qm_read_offers(qm_yaml *yaml, const yaml_node_t *formats, const yaml_node_t *configs,
-                         const yaml_node_t *patterns, const qm_offer **offers, size_t *count)
+static qm_status read_pattern(const qm_yaml *yaml, const yaml_node_t *node, qm_offer *offer)
 {
-    section named_formats, named_configs;
-    QM_TRY(read_section(yaml, formats, sizeof(qm_format), read_format, NULL, &named_formats));
-    QM_TRY(read_section(yaml, configs, sizeof(qm_config), read_config, &named_formats,
-                        &named_configs));
-    QM_TRY(qm_yaml_size(yaml, patterns, YAML_SEQUENCE_NODE, count));
-    qm_offer *list = QM_NEW(yaml->arena, qm_offer, *count);
-    if (!list)
-        return QM_NOMEM(yaml->err);
-    *offers = list;
-    for (size_t i = 0; i < *count; i++)
-        QM_TRY(read_offer(yaml, qm_yaml_item(yaml, patterns, i), &named_configs, &list[i]));
+    const char *text = "";
+    QM_TRY(qm_yaml_string(yaml, node, &text));
+    QM_TRY(qm_yaml_locate(yaml, node, qm_parse_known_pattern(text, &offer->pattern, yaml->err)));
+    if (offer->root && !qm_pattern_names(&offer->pattern, offer->root))
+        return QM_YAML_FAIL(yaml, node, "the pattern has no '%s' to be its root", offer->root);
+    offer->name = offer->name ? offer->name : text;
     return QM_OK;
+}
+
+typedef QM_VEC(qm_offer) offer_list;
+
+/* An entry gives one offer for each of its patterns. */
+static qm_status read_entry(qm_yaml *yaml, const yaml_node_t *node, const section *configs,
+                            bool custom, offer_list *list)
+{
+    static const char *const keys[ENTRY_KEYS] = {"match",  "configs", "name",        "root",
+                                                 "output", "when",    "side_inputs", "inside"};
+    const yaml_node_t *fields[ENTRY_KEYS];
+    qm_offer rules = {0};
+    size_t count;
+    QM_TRY(qm_yaml_fields(yaml, node, keys, ENTRY_KEYS, CONFIGS + 1, fields));
+    QM_TRY(read_rules(yaml, fields, configs, &rules));
+    if (custom)
+        QM_TRY(qm_yaml_place(yaml, node, &rules.origin));
+    QM_TRY(qm_yaml_one_or_more(yaml, fields[MATCH], &count));
+    for (size_t i = 0; i < count; i++) {
+        qm_offer offer = rules;
+        QM_TRY(read_pattern(yaml, qm_yaml_item(yaml, fields[MATCH], i), &offer));
+        if (!QM_PUSH(*list, offer))
+            return QM_NOMEM(yaml->err);
+    }
+    return QM_OK;
+}
+
+qm_status qm_read_offers(qm_yaml *yaml, const qm_offer_sections *sections, qm_offers *out)
+{
+    section formats, configs;
+    size_t count;
+    QM_TRY(read_section(yaml, sections->formats, sizeof(qm_format), read_format, NULL, &formats));
+    QM_TRY(
+        read_section(yaml, sections->configs, sizeof(qm_config), read_config, &formats, &configs));
+    QM_TRY(qm_yaml_size(yaml, sections->patterns, YAML_SEQUENCE_NODE, &count));
+    offer_list list = {0};
+    qm_status status = QM_OK;
+    for (size_t i = 0; status == QM_OK && i < count; i++)
+        status = read_entry(yaml, qm_yaml_item(yaml, sections->patterns, i), &configs,
+                            sections->custom, &list);
+    *out = (qm_offers){qm_arena_copy(yaml->arena, list.items, list.count, sizeof *list.items),
+                       list.count};
+    free(list.items);
+    return status == QM_OK && !out->items ? QM_NOMEM(yaml->err) : status;
 }

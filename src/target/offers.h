@@ -1,13 +1,19 @@
-/* Reading the sections `formats`, `configs` and `patterns`. */
+/* Reading the sections `formats`, `configs` and `patterns`, of a target or of a recipe. */
 #ifndef QM_TARGET_OFFERS_H
 #define QM_TARGET_OFFERS_H
 
 #include "target/target.h"
 #include "target/yaml.h"
 
-qm_status qm_read_offers(qm_yaml *yaml, const yaml_node_t *formats, const yaml_node_t *configs,
-                         const yaml_node_t *patterns, const qm_offer **offers, size_t *count);
+typedef struct {
+    const yaml_node_t *formats, *configs, *patterns; /* each may be NULL */
+    bool custom;                                     /* the offers get an origin */
+} qm_offer_sections;
 
+qm_status qm_read_offers(qm_yaml *yaml, const qm_offer_sections *sections, qm_offers *out);
+
+/* Refuses an operator that does not exist, and suggests one that does. */
+qm_status qm_check_operator(const char *name, qm_error *err);
 /* Parses a pattern, and checks that every operator in it exists. */
 qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error *err);
 

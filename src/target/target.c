@@ -5,6 +5,15 @@
 
 #include "target/offers.h"
 
+const char *const qm_platform_names[QM_PLATFORMS] = {"", "fp32", "fp16", "shape_or_index"};
+
+qm_platform qm_platform_named(const char *name)
+{
+    size_t index;
+    const qm_status status = qm_choose(name, qm_platform_names, QM_PLATFORMS, &index, NULL);
+    return status == QM_OK ? (qm_platform)index : QM_ON_TARGET;
+}
+
 static qm_status read_fields(qm_yaml *yaml, const yaml_node_t *root, qm_target *target)
 {
     enum { VERSION, NAME, FORMATS, CONFIGS, PATTERNS, ID, DESCRIPTION, ROUNDING, REQUANTIZE };
@@ -18,6 +27,8 @@ static qm_status read_fields(qm_yaml *yaml, const yaml_node_t *root, qm_target *
     if (!info->name[0] || info->name[strspn(info->name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
         return QM_YAML_FAIL(yaml, fields[NAME],
                             "a name has lower-case letters, digits and '_' only");
+    if (qm_platform_named(info->name) != QM_ON_TARGET)
+        return QM_YAML_FAIL(yaml, fields[NAME], "'%s' is the name of another platform", info->name);
     int64_t id = 0;
     size_t rounding = QM_ROUND_HALF_EVEN, rule = QM_RULE_FLOAT;
     QM_TRY(qm_yaml_int(yaml, fields[ID], 1, INT32_MAX, &id));
@@ -26,8 +37,9 @@ static qm_status read_fields(qm_yaml *yaml, const yaml_node_t *root, qm_target *
     QM_TRY(qm_yaml_choice(yaml, fields[REQUANTIZE], qm_requant_rule_names, QM_RULE_COUNT, &rule));
     info->id = (int)id;
     target->placement = (qm_placement){info->name, (qm_rounding)rounding, (qm_requant_rule)rule};
-    return qm_read_offers(yaml, fields[FORMATS], fields[CONFIGS], fields[PATTERNS], &target->offers,
-                          &target->offer_count);
+    const qm_offer_sections sections = {fields[FORMATS], fields[CONFIGS], fields[PATTERNS],
+                                        .custom = false};
+    return qm_read_offers(yaml, &sections, &target->offers);
 }
 
 static qm_status read_text(const char *path, qm_bytes text, qm_target *target, qm_error *err)
@@ -89,6 +101,11 @@ qm_status qm_target_open(const char *name, qm_target **out, qm_error *err)
         *out = NULL;
     }
     return status;
+}
+
+bool qm_target_equal(const qm_target *a, const qm_target *b)
+{
+    return a == b || (qm_same(a->info.name, b->info.name) && qm_same(a->info.yaml, b->info.yaml));
 }
 
 void qm_target_free(qm_target *target)

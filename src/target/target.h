@@ -2,12 +2,22 @@
 #ifndef QM_TARGET_TARGET_H
 #define QM_TARGET_TARGET_H
 
-#include "graph/pattern.h"
+#include <qmill/patterns.h>
 
-/* The number formats of one group of nodes. A part that stays float has the type QM_FLOAT32. */
-typedef struct {
-    qm_format input, weight, bias, output;
-} qm_config;
+#include "base/map.h"
+#include "graph/pattern.h"
+#include "target/config.h"
+
+typedef enum {
+    QM_ON_TARGET,
+    QM_ON_FP32,
+    QM_ON_FP16,
+    QM_ON_SHAPE_OR_INDEX,
+    QM_PLATFORMS
+} qm_platform;
+extern const char *const qm_platform_names[QM_PLATFORMS];
+/* Any name but those of the other platforms is a target's. */
+qm_platform qm_platform_named(const char *name);
 
 typedef enum {
     QM_OUTPUT_OWN,           /* it is calibrated by itself */
@@ -15,11 +25,12 @@ typedef enum {
     QM_OUTPUT_SHARED         /* it has the scale and zero point of the input */
 } qm_output_rule;
 
-typedef enum { QM_WHEN_ALWAYS, QM_WHEN_DEPTHWISE } qm_condition;
+typedef enum { QM_WHEN_ALWAYS, QM_WHEN_DEPTHWISE, QM_WHEN_UNARY } qm_condition;
 
 /* One way to run a group of nodes. */
 typedef struct {
-    const char *name; /* for reports; the pattern's text unless the file gives one */
+    const char *name;   /* for reports; the pattern's text unless the file gives one */
+    const char *origin; /* where a custom pattern comes from; NULL in a target */
     qm_pattern pattern;
     const char *root; /* the operator of the node whose inputs and weights are quantized, or NULL */
     const qm_config *configs; /* the first is the default */
@@ -27,18 +38,28 @@ typedef struct {
     qm_output_rule output;
     qm_condition when;
     bool float_side_inputs; /* inputs of nodes other than the root stay float */
+    bool quantized_inside;  /* the group is only a name: each node runs by itself */
+    qm_builder_fn *build;   /* if set, it decides for each match all that follows `pattern` */
+    void *user;
 } qm_offer;
+
+typedef struct {
+    const qm_offer *items; /* in order of preference */
+    size_t count;
+} qm_offers;
 
 struct qm_target {
     qm_target_info info;
     qm_placement placement;
-    const qm_offer *offers; /* in order of preference */
-    size_t offer_count;
+    qm_offers offers;
     qm_arena arena;
 };
 
 /* A built-in target by name or number, or else a file. Release it with qm_target_free(). */
 qm_status qm_target_open(const char *name, qm_target **out, qm_error *err);
+
+/* Whether the two were read from the same text. */
+bool qm_target_equal(const qm_target *a, const qm_target *b);
 
 /* The files of targets/, embedded by the build. The last has no name. */
 typedef struct {

@@ -19,19 +19,59 @@ qm_status qm_yaml_locate(const qm_yaml *yaml, const yaml_node_t *node, qm_status
     return status;
 }
 
+qm_status qm_yaml_place(const qm_yaml *yaml, const yaml_node_t *node, const char **out)
+{
+    *out = qm_arena_printf(yaml->arena, "%s:%zu", yaml->path, node->start_mark.line + 1);
+    return *out ? QM_OK : QM_NOMEM(yaml->err);
+}
+
+static qm_status syntax_error(const qm_yaml *yaml, const yaml_parser_t *parser, qm_bytes text)
+{
+    if (parser->error == YAML_MEMORY_ERROR)
+        return QM_NOMEM(yaml->err);
+    if (parser->error != YAML_READER_ERROR)
+        return QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s:%zu:%zu: not valid YAML: %s", yaml->path,
+                       parser->problem_mark.line + 1, parser->problem_mark.column + 1,
+                       parser->problem);
+    /* libyaml decodes ahead of its scanner, so it knows only the offset. */
+    size_t line = 1;
+    for (size_t i = 0; i < QM_MIN(parser->problem_offset, text.size); i++)
+        line += text.data[i] == '\n';
+    return QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s:%zu: %s; save the file as UTF-8 text", yaml->path,
+                   line, parser->problem);
+}
+
+/* A key with nothing after it, as is left when its entries are commented out. */
+static bool is_blank(const yaml_node_t *node)
+{
+    return node->type == YAML_SCALAR_NODE && node->data.scalar.length == 0;
+}
+
+/* A second document would else be ignored. */
+static qm_status expect_end(const qm_yaml *yaml, yaml_parser_t *parser, qm_bytes text)
+{
+    yaml_document_t rest;
+    if (!yaml_parser_load(parser, &rest))
+        return syntax_error(yaml, parser, text);
+    const yaml_node_t *root = yaml_document_get_root_node(&rest);
+    const qm_status status = root && !is_blank(root)
+                                 ? QM_YAML_FAIL(yaml, root, "only one document may be in the file")
+                                 : QM_OK;
+    yaml_document_delete(&rest);
+    return status;
+}
+
 static qm_status parse(qm_yaml *yaml, qm_bytes text)
 {
     yaml_parser_t parser;
     if (!yaml_parser_initialize(&parser))
         return QM_NOMEM(yaml->err);
-    yaml_parser_set_input_string(&parser, text.data, text.size);
-    qm_status status = QM_OK;
-    if (!yaml_parser_load(&parser, &yaml->document))
-        status = parser.error == YAML_MEMORY_ERROR
-                     ? QM_NOMEM(yaml->err)
-                     : QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s:%zu:%zu: not valid YAML: %s",
-                               yaml->path, parser.problem_mark.line + 1,
-                               parser.problem_mark.column + 1, parser.problem);
+    yaml_parser_set_input_string(&parser, text.size ? text.data : (const uint8_t *)"", text.size);
+    const bool loaded = yaml_parser_load(&parser, &yaml->document);
+    const qm_status status =
+        loaded ? expect_end(yaml, &parser, text) : syntax_error(yaml, &parser, text);
+    if (loaded && status != QM_OK)
+        qm_yaml_close(yaml);
     yaml_parser_delete(&parser);
     return status;
 }
@@ -78,7 +118,7 @@ qm_status qm_yaml_size(const qm_yaml *yaml, const yaml_node_t *node, yaml_node_t
                        size_t *count)
 {
     *count = 0;
-    if (!node)
+    if (!node || is_blank(node))
         return QM_OK;
     if (node->type != type)
         return QM_YAML_FAIL(yaml, node, "expected %s",
@@ -89,6 +129,15 @@ qm_status qm_yaml_size(const qm_yaml *yaml, const yaml_node_t *node, yaml_node_t
     return QM_OK;
 }
 
+qm_status qm_yaml_one_or_more(const qm_yaml *yaml, const yaml_node_t *node, size_t *count)
+{
+    *count = node != NULL;
+    if (!node || node->type == YAML_SCALAR_NODE)
+        return QM_OK;
+    QM_TRY(qm_yaml_size(yaml, node, YAML_SEQUENCE_NODE, count));
+    return *count ? QM_OK : QM_YAML_FAIL(yaml, node, "the list is empty");
+}
+
 const yaml_node_t *qm_yaml_key(qm_yaml *yaml, const yaml_node_t *mapping, size_t index)
 {
     return yaml_document_get_node(&yaml->document, mapping->data.mapping.pairs.start[index].key);
@@ -96,6 +145,8 @@ const yaml_node_t *qm_yaml_key(qm_yaml *yaml, const yaml_node_t *mapping, size_t
 
 const yaml_node_t *qm_yaml_item(qm_yaml *yaml, const yaml_node_t *node, size_t index)
 {
+    if (node->type == YAML_SCALAR_NODE)
+        return node;
     return yaml_document_get_node(&yaml->document, node->type == YAML_MAPPING_NODE
                                                        ? node->data.mapping.pairs.start[index].value
                                                        : node->data.sequence.items.start[index]);
@@ -158,9 +209,9 @@ qm_status qm_yaml_choice(const qm_yaml *yaml, const yaml_node_t *node, const cha
 
 qm_status qm_yaml_bool(const qm_yaml *yaml, const yaml_node_t *node, bool *out)
 {
-    static const char *const names[] = {"false", "true"};
+    static const char *const names[] = {"false", "true", "False", "True"};
     size_t choice = *out;
     QM_TRY(qm_yaml_choice(yaml, node, names, QM_COUNT(names), &choice));
-    *out = choice == 1;
+    *out = choice % 2 == 1;
     return QM_OK;
 }

@@ -26,6 +26,9 @@ qm_status qm_yaml_locate(const qm_yaml *yaml, const yaml_node_t *node, qm_status
     (qm_error_set((yaml)->err, __VA_ARGS__), qm_yaml_locate(yaml, node, QM_ERR_FORMAT),            \
      QM_ERR_FORMAT)
 
+/* "file:line", for messages that come after the document is closed. */
+qm_status qm_yaml_place(const qm_yaml *yaml, const yaml_node_t *node, const char **out);
+
 /* Reads a mapping whose keys are among `keys`, of which the first `required` must be there.
  * values[i] is NULL for a key that is absent. */
 qm_status qm_yaml_fields(qm_yaml *yaml, const yaml_node_t *node, const char *const *keys,
@@ -34,6 +37,8 @@ qm_status qm_yaml_fields(qm_yaml *yaml, const yaml_node_t *node, const char *con
 /* The entries of a mapping, or the items of a sequence. A NULL node has none. */
 qm_status qm_yaml_size(const qm_yaml *yaml, const yaml_node_t *node, yaml_node_type_t type,
                        size_t *count);
+/* The same where a single value may stand for a list of one. An empty list is refused. */
+qm_status qm_yaml_one_or_more(const qm_yaml *yaml, const yaml_node_t *node, size_t *count);
 const yaml_node_t *qm_yaml_key(qm_yaml *yaml, const yaml_node_t *mapping, size_t index);
 const yaml_node_t *qm_yaml_item(qm_yaml *yaml, const yaml_node_t *node, size_t index);
 

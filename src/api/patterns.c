@@ -1,0 +1,45 @@
+#include "api/handles.h"
+#include "quant/builder.h"
+
+qm_status qm_pattern_scope_create(const qm_pattern_scope *outer, const qm_custom_pattern *patterns,
+                                  size_t count, qm_pattern_scope **out, qm_error *err)
+{
+    QM_NEED(out, err);
+    *out = NULL;
+    if (count > 0)
+        QM_NEED(patterns, err);
+    return qm_scope_open(outer, patterns, count, out, err);
+}
+
+const qm_node_info *qm_group_node(const qm_group *group, size_t index)
+{
+    return index < group->match->node_count ? group->nodes[index] : NULL;
+}
+
+qm_status qm_group_value(qm_group *group, const char *name, const qm_value_info **out,
+                         qm_error *err)
+{
+    QM_NEED(out, err);
+    *out = NULL;
+    QM_NEED(group, err);
+    QM_NEED(name, err);
+    const qm_value *value = qm_map_get(&group->shown, name);
+    if (!value)
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "no node that was shown has a value '%s'", name);
+    *out = qm_show_value(group, value);
+    return *out ? QM_OK : QM_NOMEM(err);
+}
+
+int64_t qm_group_opset(const qm_group *group)
+{
+    return group->dispatch->graph->module->opset;
+}
+
+qm_status qm_group_accept(qm_group *group, const qm_group_plan *plan, qm_error *err)
+{
+    QM_NEED(group, err);
+    qm_group_plan ours = {0};
+    if (group->failure == QM_OK)
+        group->failure = qm_read_options(&ours, sizeof ours, plan, &group->message);
+    return qm_group_take(group, &ours, err);
+}
