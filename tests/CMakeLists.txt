@@ -16,3 +16,7 @@ foreach(source IN LISTS programs)
   target_link_libraries(${name} PRIVATE test_helpers)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The tests of tests/interop run it. It links the shared library, and so uses only what is exported.
+add_executable(custom_pattern ../examples/custom_pattern.c)
+target_link_libraries(custom_pattern PRIVATE qmill)

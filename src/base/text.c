@@ -9,26 +9,27 @@ static int lower(char letter)
     return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
 }
 
-/* Levenshtein distance, blind to case, over LONGEST bytes from where the two first differ: the
- * names of nodes often share a long path. */
+/* Edits, a swap of neighbours being one, blind to case. It looks at LONGEST bytes from where the
+ * two first differ, since the names of nodes often share a long path. */
 static size_t distance(const char *a, const char *b)
 {
     while (*a && *a == *b)
         a++, b++;
     const size_t a_length = strnlen(a, LONGEST), b_length = strnlen(b, LONGEST);
-    size_t row[LONGEST + 1] = {0};
+    uint8_t table[LONGEST + 1][LONGEST + 1] = {0};
     for (size_t j = 0; j <= b_length; j++)
-        row[j] = j;
+        table[0][j] = (uint8_t)j;
     for (size_t i = 0; i < a_length; i++) {
-        size_t diagonal = row[0]++;
+        table[i + 1][0] = (uint8_t)(i + 1);
         for (size_t j = 0; j < b_length; j++) {
-            const size_t replaced = diagonal + (lower(a[i]) != lower(b[j]));
-            const size_t shifted = QM_MIN(row[j], row[j + 1]) + 1;
-            diagonal = row[j + 1];
-            row[j + 1] = QM_MIN(replaced, shifted);
+            int least = table[i][j] + (lower(a[i]) != lower(b[j]));
+            least = QM_MIN(least, QM_MIN(table[i][j + 1], table[i + 1][j]) + 1);
+            if (i > 0 && j > 0 && lower(a[i]) == lower(b[j - 1]) && lower(a[i - 1]) == lower(b[j]))
+                least = QM_MIN(least, table[i - 1][j - 1] + 1);
+            table[i + 1][j + 1] = (uint8_t)least;
         }
     }
-    return row[b_length];
+    return table[a_length][b_length];
 }
 
 void qm_suggestion_offer(qm_suggestion *suggestion, const char *candidate)

@@ -59,6 +59,26 @@ static void explain_loss(const search *s, const qm_node *lost)
         qm_error_append(s->err, "was simplified away; 'qmill inspect' lists the nodes that remain");
 }
 
+/* A glob is held against names by what stands before its first wildcard. */
+static const char *find_nearest(const search *s, const qm_selector *selector)
+{
+    char typed[256], cut[sizeof typed];
+    const size_t literal = selector->kind == QM_BY_GLOB ? strcspn(selector->text, "*?[") : 0;
+    const int length = literal ? (int)QM_MIN(literal, sizeof typed) : (int)sizeof typed;
+    (void)snprintf(typed, sizeof typed, "%.*s", length, selector->text);
+    const char *nearest = NULL;
+    qm_suggestion suggestion = {.typed = typed};
+    QM_EACH_NODE (node, s->dispatch->graph) {
+        const char *name = selector->kind == QM_BY_OP ? node->op : qm_node_label(node);
+        const size_t before = suggestion.distance;
+        (void)snprintf(cut, sizeof cut, "%.*s", length, name);
+        qm_suggestion_offer(&suggestion, cut);
+        if (!nearest || suggestion.distance < before)
+            nearest = name;
+    }
+    return nearest;
+}
+
 static void explain_miss(const search *s, const qm_selector *selector)
 {
     static const char *const misses[] = {"is named", "matches", "has the operator"};
@@ -70,13 +90,10 @@ static void explain_miss(const search *s, const qm_selector *selector)
             }
         }
     }
-    qm_suggestion suggestion = {.typed = selector->text};
-    QM_EACH_NODE (node, s->dispatch->graph)
-        qm_suggestion_offer(&suggestion,
-                            selector->kind == QM_BY_OP ? node->op : qm_node_label(node));
+    const char *nearest = find_nearest(s, selector);
     qm_error_set(s->err, "no node %s '%s'", misses[selector->kind], selector->text);
-    if (suggestion.best)
-        qm_error_append(s->err, "; the nearest is '%s'", suggestion.best);
+    if (nearest)
+        qm_error_append(s->err, "; the nearest is '%s'", nearest);
 }
 
 static qm_status check_selector(const search *s, const qm_selector *selector)

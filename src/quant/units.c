@@ -111,6 +111,14 @@ static bool has_one_input(const qm_unit *unit)
     return true;
 }
 
+static const char *check_condition(const qm_unit *unit)
+{
+    if (unit->offer->when == QM_WHEN_DEPTHWISE && !is_depthwise(unit))
+        return "it is not depthwise";
+    return unit->offer->when == QM_WHEN_UNARY && !has_one_input(unit) ? "it has more than one input"
+                                                                      : NULL;
+}
+
 static const qm_config *choose_config(const qm_unit *unit)
 {
     for (size_t i = 0; i < unit->offer->config_count; i++)
@@ -119,7 +127,7 @@ static const qm_config *choose_config(const qm_unit *unit)
     return NULL;
 }
 
-const char *qm_unit_check(const qm_unit *unit)
+static const char *check_tensors(const qm_unit *unit)
 {
     float low, high;
     for (size_t i = 0; i < unit->node_count; i++) {
@@ -132,14 +140,16 @@ const char *qm_unit_check(const qm_unit *unit)
     }
     if (!unit->last->outputs[0] || unit->last->outputs[0]->tensor.dtype != QM_FLOAT32)
         return "its result is not float32";
-    if (unit->offer->when == QM_WHEN_DEPTHWISE && !is_depthwise(unit))
-        return "it is not depthwise";
-    if (unit->offer->when == QM_WHEN_UNARY && !has_one_input(unit))
-        return "it has more than one input";
     if (!choose_config(unit))
         return unit->has_weights ? "it has weights, and no config has a format for them"
                                  : "it has no constant weights, and every config expects some";
     return check_weights(unit);
+}
+
+const char *qm_unit_check(const qm_unit *unit)
+{
+    const char *problem = check_condition(unit);
+    return problem ? problem : check_tensors(unit);
 }
 
 static void apply_setting(qm_unit *unit)
@@ -184,7 +194,7 @@ static qm_status keep_apart(qm_dispatch *dispatch, const qm_unit *group, qm_erro
     for (size_t i = 0; i < group->node_count; i++) {
         qm_unit part = qm_unit_draft(group->offer, &group->nodes[i], 1, &group->setting);
         part.group = group->group;
-        const char *problem = qm_unit_check(&part);
+        const char *problem = check_tensors(&part);
         if (problem)
             qm_dispatch_demote(dispatch, &part, problem);
         else
