@@ -73,6 +73,12 @@ static inline bool qm_plan_watches(const qm_plan *plan, const qm_value *value)
     return value && plan->watcher && plan->watcher->wanted[value->id];
 }
 
+/* The inputs, then the outputs. */
+static inline qm_slot *qm_step_slot(const qm_step *step, size_t index)
+{
+    return index < step->in_count ? step->in[index] : step->out[index - step->in_count];
+}
+
 static inline void *qm_slot_data(const qm_slot *slot)
 {
     return slot->base->tensor.data;

@@ -1,10 +1,19 @@
 /* Places all tensors in one block. Each takes the lowest gap that is free when it is written, which
  * also tends to reuse memory that is still in the cache. */
-#include <stdlib.h>
-
 #include "engine/plan.h"
 
-typedef QM_VEC(qm_slot *) slot_list; /* by offset */
+/* Beyond this many, the smallest gap is given up, so that a search takes bounded time. */
+enum { MOST_GAPS = 256 };
+
+typedef struct {
+    size_t start, end;
+} gap;
+
+/* By offset. No two adjoin, and the last reaches to the largest size that a block may have. */
+typedef struct {
+    gap items[MOST_GAPS + 1];
+    size_t count;
+} gap_list;
 
 static size_t room(const qm_slot *slot)
 {
@@ -21,7 +30,7 @@ static void find_lifetimes(qm_plan *plan)
     for (size_t s = 0; s < plan->steps.count; s++) {
         const qm_step *step = plan->steps.items[s];
         for (size_t i = 0; i < step->in_count + step->out_count; i++) {
-            const qm_slot *slot = i < step->in_count ? step->in[i] : step->out[i - step->in_count];
+            const qm_slot *slot = qm_step_slot(step, i);
             if (slot)
                 slot->base->last_step = s;
         }
@@ -30,37 +39,78 @@ static void find_lifetimes(qm_plan *plan)
         plan->outputs[i]->base->last_step = plan->steps.count;
 }
 
-static bool place(slot_list *live, qm_slot *slot, size_t step, size_t *end)
+static size_t width(gap g)
 {
-    size_t kept = 0;
-    for (size_t i = 0; i < live->count; i++)
-        if (live->items[i]->last_step >= step)
-            live->items[kept++] = live->items[i];
-    live->count = kept;
+    return g.end - g.start;
+}
 
+static void remove_gap(gap_list *gaps, size_t at)
+{
+    memmove(gaps->items + at, gaps->items + at + 1, (--gaps->count - at) * sizeof(gap));
+}
+
+static bool take_room(gap_list *gaps, qm_slot *slot)
+{
     size_t at = 0;
-    for (slot->offset = 0; at < kept && live->items[at]->offset - slot->offset < room(slot); at++)
-        slot->offset = live->items[at]->offset + room(live->items[at]);
-    if (slot->offset + room(slot) > PTRDIFF_MAX / 2 || !QM_PUSH(*live, slot))
+    while (at < gaps->count && width(gaps->items[at]) < room(slot))
+        at++;
+    if (at == gaps->count)
         return false;
-    memmove(live->items + at + 1, live->items + at, (kept - at) * sizeof *live->items);
-    live->items[at] = slot;
-    *end = QM_MAX(*end, slot->offset + room(slot));
+    slot->offset = gaps->items[at].start;
+    gaps->items[at].start += room(slot);
+    if (width(gaps->items[at]) == 0)
+        remove_gap(gaps, at);
+    return true;
+}
+
+static void return_room(gap_list *gaps, const qm_slot *slot)
+{
+    gap freed = {slot->offset, slot->offset + room(slot)};
+    size_t at = 0;
+    while (at < gaps->count && gaps->items[at].end < freed.start)
+        at++;
+    while (at < gaps->count && gaps->items[at].start <= freed.end) {
+        freed = (gap){QM_MIN(freed.start, gaps->items[at].start),
+                      QM_MAX(freed.end, gaps->items[at].end)};
+        remove_gap(gaps, at);
+    }
+    memmove(gaps->items + at + 1, gaps->items + at, (gaps->count++ - at) * sizeof(gap));
+    gaps->items[at] = freed;
+    if (gaps->count <= MOST_GAPS)
+        return;
+    size_t smallest = 0;
+    for (size_t i = 1; i < gaps->count; i++)
+        smallest = width(gaps->items[i]) < width(gaps->items[smallest]) ? i : smallest;
+    remove_gap(gaps, smallest);
+}
+
+static bool place_slots(qm_plan *plan)
+{
+    gap_list gaps = {{{0, PTRDIFF_MAX / 2}}, 1};
+    for (size_t s = 0; s < plan->steps.count; s++) {
+        const qm_step *step = plan->steps.items[s];
+        for (size_t i = 0; i < step->out_count; i++) {
+            if (!needs_room(step->out[i]))
+                continue;
+            if (!take_room(&gaps, step->out[i]))
+                return false;
+            plan->slot_bytes = QM_MAX(plan->slot_bytes, step->out[i]->offset + room(step->out[i]));
+        }
+        /* A slot that the step has twice is returned twice, which changes nothing. */
+        for (size_t i = 0; i < step->in_count + step->out_count; i++) {
+            const qm_slot *slot = qm_step_slot(step, i);
+            if (slot && needs_room(slot->base) && slot->base->last_step == s &&
+                room(slot->base) > 0)
+                return_room(&gaps, slot->base);
+        }
+    }
     return true;
 }
 
 qm_status qm_plan_memory(qm_plan *plan)
 {
     find_lifetimes(plan);
-    slot_list live = {0};
-    bool placed = true;
-    for (size_t s = 0; s < plan->steps.count; s++) {
-        const qm_step *step = plan->steps.items[s];
-        for (size_t i = 0; placed && i < step->out_count; i++)
-            placed = !needs_room(step->out[i]) || place(&live, step->out[i], s, &plan->slot_bytes);
-    }
-    free(live.items);
-
+    const bool placed = place_slots(plan);
     qm_runtime *runtime = &plan->runtime;
     const size_t scratch_bytes = runtime->scratch_stride * qm_threads_count(runtime->threads);
     plan->memory =

@@ -21,10 +21,10 @@ qm_shape qm_shape_with_rank(const qm_shape *shape, int rank)
     return wide;
 }
 
-bool qm_inputs_are_constant(const qm_node *node, size_t first)
+bool qm_settings_are_constant(const qm_node *node, size_t second)
 {
-    for (size_t i = first; i < node->input_count; i++)
-        if (qm_node_input(node, i) && !qm_value_constant(qm_node_input(node, i)))
+    for (size_t i = 1; i < node->input_count; i++)
+        if (i != second && qm_node_input(node, i) && !qm_value_constant(qm_node_input(node, i)))
             return false;
     return true;
 }
@@ -69,7 +69,7 @@ static qm_step *new_step(qm_plan *plan, size_t in_count, size_t out_count)
 static qm_status append(qm_plan *plan, qm_step *step)
 {
     for (size_t i = 0; step->run && i < step->in_count + step->out_count; i++) {
-        const qm_slot *slot = step->in[i]; /* the outputs follow */
+        const qm_slot *slot = qm_step_slot(step, i);
         if (slot && slot->kind != QM_SLOT_DYNAMIC)
             step->facts.bytes += qm_tensor_bytes(&slot->tensor);
     }

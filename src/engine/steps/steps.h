@@ -57,8 +57,8 @@ static inline bool qm_is_fast_type(qm_dtype dtype)
     return dtype == QM_UINT8 || dtype == QM_FLOAT32;
 }
 
-/* Whether inputs `first` onward are constants of the graph, or left out. */
-bool qm_inputs_are_constant(const qm_node *node, size_t first);
+/* Whether every input but 0 and `second` is a constant of the graph, or left out. */
+bool qm_settings_are_constant(const qm_node *node, size_t second);
 
 /* Runs `task` over spans of 0..count, on several threads if `bytes` in all make that worthwhile. */
 typedef void qm_span_fn(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end);

@@ -38,7 +38,7 @@ static bool accepts_unary(const qm_plan *plan, const qm_group *group)
     return qm_node_is(call->node, "qmill.Lookup") ||
            (qm_is_fast_type(call->in[0]->dtype) && qm_is_fast_type(call->out[0].dtype) &&
             call->in[1]->dtype == QM_FLOAT32 && qm_tensor_count(call->in[1]) == 1 &&
-            qm_inputs_are_constant(call->node, 1));
+            qm_settings_are_constant(call->node, 0));
 }
 
 static qm_status build_unary(qm_plan *plan, const qm_group *group)

@@ -13,10 +13,8 @@ bool qm_weights_fit(const qm_call *call, size_t channels)
         (qm_tensor_count(bias) != channels ||
          (bias->shape.rank > 0 && bias->shape.dims[bias->shape.rank - 1] != (int64_t)channels)))
         return false;
-    for (size_t i = 1; i < call->node->input_count; i++)
-        if (i != weight_input(call) && call->in[i] &&
-            !qm_value_constant(qm_node_input(call->node, i)))
-            return false;
+    if (!qm_settings_are_constant(call->node, weight_input(call)))
+        return false;
     if (!product.integer)
         return call->in[0]->dtype == QM_FLOAT32 && qm_attr_float(call->node, "alpha", 1) == 1 &&
                qm_attr_float(call->node, "beta", 1) == 1;
