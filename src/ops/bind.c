@@ -54,13 +54,12 @@ static int broadcast_rank(const qm_node *node)
     return rank;
 }
 
-static void infer_rank(const qm_node *node)
+static void infer_rank(const qm_node *node, qm_shape *shape)
 {
     const qm_op *op = node->definition;
     int rank = op->flow == QM_FLOW_ELEMENTWISE ? broadcast_rank(node) : QM_UNKNOWN;
     if (op->rank)
         rank = op->rank(node);
-    qm_shape *shape = &node->outputs[0]->tensor.shape;
     if (rank < 0 || rank > QM_MAX_RANK || rank == shape->rank)
         return;
     shape->rank = rank;
@@ -78,9 +77,9 @@ static qm_status infer_types(const qm_node *node, qm_error *err)
         if (qm_dtype_size(dtype) == 0)
             return QM_FAIL(err, QM_ERR_UNSUPPORTED, "the type of output %zu is not supported", i);
         node->outputs[i]->tensor.dtype = dtype;
+        if (i == 0 || op->flow == QM_FLOW_SELECTS) /* such as all the parts of a Split */
+            infer_rank(node, &node->outputs[i]->tensor.shape);
     }
-    if (node->outputs[0])
-        infer_rank(node);
     return QM_OK;
 }
 

@@ -1,21 +1,23 @@
 #include "graph/rewrite.h"
 #include "passes/passes.h"
 
-/* Removes a node whose output equals its first input. A graph output keeps its name. */
+/* Removes a node whose output equals its first input. A graph output keeps its name, so where the
+ * input needs its own as well, an Identity stays between them. */
 static bool bypass(qm_node *node)
 {
     qm_value *input = qm_node_input(node, 0), *output = node->outputs[0];
     qm_node *producer = input->producer;
     if (!output->is_output) {
         qm_value_replace_uses(output, input);
-        qm_node_remove(node);
-        return true;
-    }
-    if (!producer || producer->outputs[0] != input || input->is_output)
+    } else if (producer && producer->outputs[0] == input && !input->is_output) {
+        qm_node_set_output(producer, 0, output);
+        qm_value_replace_uses(input, output);
+    } else if (!qm_node_is(node, "Identity")) {
+        qm_graph_add_node(node->graph, node, "Identity", QM_INPUTS(input), output);
+    } else {
         return false;
+    }
     qm_node_remove(node);
-    qm_node_set_output(producer, 0, output);
-    qm_value_replace_uses(input, output);
     return true;
 }
 

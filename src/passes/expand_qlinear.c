@@ -45,12 +45,13 @@ static bool can_expand(const qm_node *node, const form *f, size_t count)
     const qm_value *output_scale = qm_node_input(node, f->output_scale);
     if (output_scale ? !qm_node_input(node, f->output_scale + 1) : !qm_same(f->plain, "Gemm"))
         return false;
-    /* Before opset 13, Softmax along any other axis meant something else. */
-    const bool old_softmax =
-        qm_attr_int(node, "opset", 13) < 13 && qm_attr_int(node, "axis", 1) != -1;
+    /* Softmax changed its meaning in opset 13, for any axis but the last. */
+    const int64_t opset = node->graph->module->opset ? node->graph->module->opset : 13;
+    const bool foreign_softmax = (qm_attr_int(node, "opset", opset) < 13) != (opset < 13) &&
+                                 qm_attr_int(node, "axis", -1) != -1;
     /* QGemm's alpha applies to the bias too, and Gemm's does not. */
     const bool scaled_gemm = qm_same(f->plain, "Gemm") && qm_attr_float(node, "alpha", 1) != 1;
-    return count > 0 && !old_softmax && !scaled_gemm && !qm_attr_int(node, "channels_last", 0);
+    return count > 0 && !foreign_softmax && !scaled_gemm && !qm_attr_int(node, "channels_last", 0);
 }
 
 static qm_value *decode(qm_node *node, qm_value *codes, qm_value *scale, qm_value *zero_point,
@@ -101,6 +102,8 @@ static void expand(qm_node *node, const form *f, size_t count)
     qm_node_set_inputs(node, inputs, used);
     node->op = f->plain;
     node->domain = "";
+    if (qm_node_is(node, "Softmax"))
+        qm_attr_set_int(node, "axis", qm_attr_int(node, "axis", -1));
     qm_attr_remove(node, "opset");
     qm_attr_remove(node, "channels_last");
 }

@@ -3,8 +3,8 @@
 
 qm_status qm_simplify(qm_module *module, qm_error *err)
 {
-    QM_TRY(qm_upgrade_opset(module, err));
     QM_TRY(qm_expand_qlinear(module, err));
+    QM_TRY(qm_upgrade_opset(module, err));
     QM_TRY(qm_ops_bind(module, err));
     QM_TRY(qm_fold_constants(module, false, err));
     QM_TRY(qm_ops_bind(module, err)); /* constant shapes reveal more ranks */

@@ -229,7 +229,7 @@ static bool group_product(qm_graph *graph, const qm_match *match)
 
 #define DECODED "&DequantizeLinear"
 #define PRODUCT "Conv|ConvTranspose|Gemm|MatMul(" DECODED ", " DECODED ")"
-#define BIASED "Add(MatMul(" DECODED ", " DECODED "), const)"
+#define BIASED "Add(MatMul(" DECODED ", " DECODED "), stored)"
 #define BINARY "Add|Mul(" DECODED ", " DECODED ")"
 #define POOL "AveragePool|GlobalAveragePool(" DECODED ")"
 

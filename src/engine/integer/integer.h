@@ -5,15 +5,24 @@
 #include "graph/rewrite.h"
 #include "ops/layer.h"
 
-/* Lets codes pass through the operators that only move elements. It is exact. */
-qm_status qm_move_codes(qm_module *module, qm_error *err);
 /* Turns int8 activations into uint8, which is what the kernels take. It is exact. */
 qm_status qm_make_codes_unsigned(qm_module *module, qm_error *err);
+/* Lets codes pass through the operators that only move elements. It is exact. */
+qm_status qm_move_codes(qm_module *module, qm_error *err);
 qm_status qm_group_integer_operators(qm_module *module, qm_error *err);
 
 /* Replaces a QuantizeLinear, and the elementwise operators before it, by a table, if they depend on
  * one tensor of codes and on scalars only. */
 qm_rewrite_fn qm_tabulate;
+
+/* A new value of the same shape. */
+static inline qm_value *qm_add_codes_like(const qm_value *like, qm_dtype dtype)
+{
+    qm_value *codes = qm_graph_add_value(like->graph, like->name, "_codes");
+    if (codes)
+        codes->tensor = (qm_tensor){dtype, like->tensor.shape, NULL};
+    return codes;
+}
 
 /* Whether the node converts between float32 and 8-bit codes by one constant map. */
 static inline bool qm_is_byte_conversion(const qm_node *node, const char *op, qm_affine *affine)

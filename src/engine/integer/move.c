@@ -1,14 +1,6 @@
 #include "engine/integer/integer.h"
 #include "passes/passes.h"
 
-static qm_value *add_codes(qm_graph *graph, const qm_value *like, qm_dtype dtype)
-{
-    qm_value *codes = qm_graph_add_value(graph, like->name, "_codes");
-    if (codes)
-        codes->tensor = (qm_tensor){dtype, like->tensor.shape, NULL};
-    return codes;
-}
-
 /* The same conversion as `model`, between other values. */
 static qm_node *convert_like(const qm_node *model, qm_node *before, qm_value *from, qm_value *to)
 {
@@ -41,6 +33,7 @@ static bool set_pad_code(qm_node *pad, qm_affine affine, qm_dtype dtype)
 /* move(Dequantize(q)) becomes Dequantize(move(q)). */
 static bool decode_later(qm_graph *graph, const qm_match *match)
 {
+    (void)graph;
     qm_node *move = match->nodes[0];
     const qm_node *decoder = match->nodes[1];
     qm_value *codes = qm_node_input(decoder, 0);
@@ -53,9 +46,9 @@ static bool decode_later(qm_graph *graph, const qm_match *match)
         qm_value *result = move->outputs[i];
         if (!result || result->tensor.dtype != QM_FLOAT32)
             continue;
-        qm_value *moved = add_codes(graph, result, codes->tensor.dtype);
-        convert_like(decoder, move->next, moved, result);
+        qm_value *moved = qm_add_codes_like(result, codes->tensor.dtype);
         qm_node_set_output(move, i, moved);
+        convert_like(decoder, move->next, moved, result);
     }
     return true;
 }
@@ -63,6 +56,7 @@ static bool decode_later(qm_graph *graph, const qm_match *match)
 /* A Linear layer that was trained with fake quantization transposes its weights after decoding. */
 static bool transpose_weights(qm_graph *graph, const qm_match *match)
 {
+    (void)graph;
     qm_node *transpose = match->nodes[0];
     const qm_node *decoder = match->nodes[1];
     const qm_ints perm = qm_attr_ints(transpose, "perm");
@@ -71,7 +65,7 @@ static bool transpose_weights(qm_graph *graph, const qm_match *match)
     if (codes->tensor.shape.rank != 2 || (perm.count && perm.items[0] != 1) || axis < -2 ||
         axis > 1 || qm_attr_int(decoder, "block_size", 0))
         return false;
-    qm_value *moved = add_codes(graph, match->values[0], codes->tensor.dtype);
+    qm_value *moved = qm_add_codes_like(match->values[0], codes->tensor.dtype);
     qm_attr_set_int(convert_like(decoder, transpose->next, moved, match->values[0]), "axis",
                     (axis + 3) % 2);
     qm_node_set_input(transpose, 0, codes);
@@ -89,13 +83,14 @@ static bool measure_codes(qm_graph *graph, const qm_match *match)
 /* Quantize(Concat(a, b)) becomes Concat(Quantize(a), Quantize(b)). */
 static bool encode_earlier(qm_graph *graph, const qm_match *match)
 {
+    (void)graph;
     qm_node *encoder = match->nodes[0], *concat = match->nodes[1];
     qm_affine affine;
     if (!qm_is_encoder(encoder, &affine))
         return false;
     for (size_t i = 0; i < concat->input_count; i++) {
         qm_value *part = qm_node_input(concat, i);
-        qm_value *codes = part ? add_codes(graph, part, match->values[0]->tensor.dtype) : NULL;
+        qm_value *codes = part ? qm_add_codes_like(part, match->values[0]->tensor.dtype) : NULL;
         if (codes)
             convert_like(encoder, concat, part, codes);
         qm_node_set_input(concat, i, codes);

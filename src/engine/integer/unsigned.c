@@ -1,107 +1,117 @@
-/* Adding 128 to every code of a tensor and to its zero point changes no value. That is done where
- * all that makes and all that reads the codes can follow: conversions, and moves between them. */
+/* Adding 128 to every code of a tensor and to its zero point changes no value. Each int8 tensor of
+ * codes gets such a twin, which conversions and moves make and read in its place. A table joins the
+ * two, and is swept away unless something else, such as the caller, has the int8 codes. */
 #include <stdlib.h>
 
 #include "engine/integer/integer.h"
 
-enum { SHIFT = 128 };
-
-/* Tensors that moves connect form a set, which changes as one or not at all. */
-typedef struct {
-    size_t parent;
-    bool pinned;
-} member;
-
-static member *find(member *members, size_t id)
-{
-    while (members[id].parent != id)
-        id = members[id].parent = members[members[id].parent].parent;
-    return &members[id];
-}
+enum { CODES = 256, SHIFT = 128 };
 
 static bool is_signed(const qm_value *value)
 {
     return value && value->tensor.dtype == QM_INT8;
 }
 
-/* Of a Pad, the fill moves too. */
-static bool passes_codes(const qm_node *node, size_t input)
+static void add_shift(qm_graph *graph, qm_node *before, qm_value *from, qm_value *to)
 {
-    const bool is_pad = qm_node_is(node, "Pad");
-    return qm_moves_elements(node) && is_signed(node->outputs[0]) &&
-           (!is_pad || qm_node_input(node, 2)) && input < node->input_count &&
-           (qm_op_is_data_input(node->definition, input) || (is_pad && input == 2));
+    if (!from || !to)
+        return;
+    uint8_t shifted[CODES];
+    for (size_t i = 0; i < CODES; i++)
+        shifted[i] = (uint8_t)(i ^ SHIFT);
+    qm_value *table = qm_graph_add_constant(graph, to->name, "_table",
+                                            &(qm_tensor){to->tensor.dtype, {1, {CODES}}, shifted});
+    qm_graph_add_node(graph, before, "qmill.Lookup", QM_INPUTS(from, table), to);
 }
 
-static void connect(const qm_node *node, member *members)
+static void read_twin(qm_node *node, size_t input, qm_value **twins)
 {
-    qm_affine affine;
-    for (size_t i = 0; i < node->operand_count; i++) {
-        const qm_value *input = node->operands[i].value;
-        if (!is_signed(input) || qm_value_constant(input) ||
-            (i == 0 && qm_is_decoder(node, &affine)) || node->definition->flow == QM_FLOW_MEASURES)
-            continue;
-        member *set = find(members, input->id);
-        set->pinned |= !passes_codes(node, i);
-        for (size_t k = 0; passes_codes(node, i) && k < node->output_count; k++) {
-            if (!is_signed(node->outputs[k]))
-                continue;
-            member *other = find(members, node->outputs[k]->id);
-            set->pinned |= other->pinned;
-            other->parent = set->parent;
-        }
+    qm_value *codes = qm_node_input(node, input);
+    if (!twins[codes->id]) {
+        twins[codes->id] = qm_add_codes_like(codes, QM_UINT8);
+        add_shift(node->graph, node, codes, twins[codes->id]);
     }
-    const bool follows = qm_is_encoder(node, &affine) || passes_codes(node, 0);
-    for (size_t k = 0; k < node->output_count; k++)
-        if (is_signed(node->outputs[k]))
-            find(members, node->outputs[k]->id)->pinned |= !follows || node->outputs[k]->is_output;
+    qm_node_set_input(node, input, twins[codes->id]);
 }
 
-static void shift_constant(qm_node *node, size_t input)
+static void write_twins(qm_node *node, qm_value **twins)
 {
-    const qm_value *old = qm_node_input(node, input);
-    qm_tensor codes = old->tensor;
-    codes.dtype = QM_UINT8;
-    qm_value *shifted = qm_graph_add_constant(node->graph, old->name, "_unsigned", &codes);
-    for (size_t i = 0; shifted && i < qm_tensor_count(&codes); i++)
-        ((uint8_t *)shifted->tensor.data)[i] ^= SHIFT;
-    qm_node_set_input(node, input, shifted);
+    for (size_t i = 0; i < node->output_count; i++) {
+        qm_value *codes = node->outputs[i];
+        if (!is_signed(codes))
+            continue;
+        twins[codes->id] = qm_add_codes_like(codes, QM_UINT8);
+        qm_node_set_output(node, i, twins[codes->id]);
+        add_shift(node->graph, node->next, twins[codes->id], codes);
+    }
 }
 
-static bool changes(member *members, const qm_value *value)
+/* Input 2 is a conversion's zero point, and a Pad's fill. */
+static void set_code(qm_node *node, int32_t code)
 {
-    return is_signed(value) && value->producer && !find(members, value->id)->pinned;
+    qm_node_set_input(
+        node, 2, qm_graph_add_scalar(node->graph, qm_node_label(node), "_code", QM_UINT8, code));
 }
 
-/* The types of the results are still the old ones here. */
-static void shift(qm_node *node, member *members)
+/* Weights stay as they are. Of the constants, only the operands of Add and Mul must follow. */
+static bool decodes_activation(const qm_node *decoder)
 {
+    QM_EACH_USE (use, decoder->outputs[0])
+        if (qm_node_is(use->node, "Add") || qm_node_is(use->node, "Mul"))
+            return true;
+    return !qm_value_constant(qm_node_input(decoder, 0));
+}
+
+static bool has_twin(const qm_value *value, qm_value *const *twins)
+{
+    return is_signed(value) && twins[value->id];
+}
+
+static bool moves_a_twin(const qm_node *node, qm_value *const *twins)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        if (qm_op_is_data_input(node->definition, i) && has_twin(qm_node_input(node, i), twins))
+            return qm_moves_elements(node);
+    return false;
+}
+
+static void move_twins(qm_node *node, qm_value **twins)
+{
+    for (size_t i = 0; i < node->input_count; i++)
+        if (is_signed(qm_node_input(node, i)))
+            read_twin(node, i, twins);
+    if (qm_node_is(node, "Pad") && !qm_node_input(node, 2))
+        set_code(node, SHIFT);
+    write_twins(node, twins);
+}
+
+static void shift(qm_node *node, qm_value **twins)
+{
+    const qm_value *input = qm_node_input(node, 0);
     qm_affine affine;
-    if ((qm_is_encoder(node, &affine) && changes(members, node->outputs[0])) ||
-        (qm_is_decoder(node, &affine) && changes(members, qm_node_input(node, 0)))) {
-        qm_node_set_input(node, 2,
-                          qm_graph_add_scalar(node->graph, node->outputs[0]->name, "_zero_point",
-                                              QM_UINT8, affine.zero_point + SHIFT));
+    if (qm_is_encoder(node, &affine) && is_signed(node->outputs[0])) {
+        set_code(node, affine.zero_point + SHIFT);
         qm_attr_remove(node, "output_dtype");
-    } else if (changes(members, node->outputs[0])) {
-        for (size_t i = 0; i < node->input_count; i++)
-            if (passes_codes(node, i) && qm_value_constant(qm_node_input(node, i)))
-                shift_constant(node, i);
+        write_twins(node, twins);
+    } else if (qm_is_decoder(node, &affine) && is_signed(input) && decodes_activation(node)) {
+        set_code(node, affine.zero_point + SHIFT);
+        read_twin(node, 0, twins);
+    } else if (moves_a_twin(node, twins)) {
+        move_twins(node, twins);
+    } else if (node->definition->flow == QM_FLOW_MEASURES && has_twin(input, twins)) {
+        read_twin(node, 0, twins);
     }
 }
 
 qm_status qm_make_codes_unsigned(qm_module *module, qm_error *err)
 {
     qm_graph *graph = module->graph;
-    member *members = calloc(graph->value_ids + 1, sizeof *members);
-    if (!members)
+    qm_value **twins = calloc(graph->value_ids + 1, sizeof *twins); /* by value id */
+    if (!twins)
         return QM_NOMEM(err);
-    for (const qm_value *value = graph->values; value; value = value->next)
-        members[value->id] = (member){value->id, .pinned = value->kind == QM_VALUE_INPUT};
     QM_EACH_NODE (node, graph)
-        connect(node, members);
-    QM_EACH_NODE (node, graph)
-        shift(node, members);
-    free(members);
+        shift(node, twins);
+    free(twins);
+    qm_graph_sweep(graph);
     return qm_module_status(module, err);
 }
