@@ -1,5 +1,6 @@
 /* What follows a layer as y * factor[c] + shift[c] becomes part of its weights and its bias. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "graph/rewrite.h"
 #include "ops/layer.h"
@@ -22,8 +23,7 @@ static bool is_float32(const qm_value *value)
     return qm_value_constant(value) && value->tensor.dtype == QM_FLOAT32;
 }
 
-/* Weights that were trained with fake quantization keep their codes; their scales take the factor.
- */
+/* Weights from training with fake quantization keep their codes; their scales take the factor. */
 static bool is_dequantized(const qm_layer *layer)
 {
     const qm_node *decoder = layer->weight->producer;
@@ -32,14 +32,15 @@ static bool is_dequantized(const qm_layer *layer)
         return false;
     const qm_tensor *codes = qm_value_constant(qm_node_input(decoder, 0));
     const qm_value *scale = qm_node_input(decoder, 1), *zero_point = qm_node_input(decoder, 2);
-    if (!codes || qm_dtype_size(codes->dtype) != 1 || !is_float32(scale) ||
+    if (!codes || (codes->dtype != QM_INT8 && codes->dtype != QM_UINT8) || !is_float32(scale) ||
         qm_attr_int(decoder, "block_size", 0))
         return false;
     const size_t count = qm_tensor_count(&scale->tensor);
+    const int64_t axis = qm_attr_int(decoder, "axis", 1);
     return (!zero_point ||
             (qm_value_constant(zero_point) && qm_tensor_count(&zero_point->tensor) == count)) &&
-           (count == 1 ||
-            (count == layer->channels && qm_attr_int(decoder, "axis", 1) == layer->axis));
+           (count == 1 || (count == layer->channels &&
+                           (axis == layer->axis || axis + layer->shape.rank == layer->axis)));
 }
 
 static bool find_layer(qm_node *node, qm_layer *layer)
@@ -55,31 +56,72 @@ static qm_value *add_per_channel(const qm_layer *layer, const char *suffix, qm_d
     return qm_graph_add_constant(layer->node->graph, layer->weight->name, suffix, &zeros);
 }
 
-/* A scale must be positive, so a negative factor mirrors the channel's codes and zero point. */
+static int64_t zero_point_of(const qm_layer *layer, size_t c)
+{
+    const qm_value *zero_point = qm_node_input(layer->weight->producer, 2);
+    return zero_point ? (int64_t)element(zero_point, c) : 0;
+}
+
+static qm_format format_of(const qm_layer *layer)
+{
+    return qm_format_of(qm_stored_tensor(layer->weight)->dtype);
+}
+
+/* A scale must be positive, so a negative factor goes into the codes. They have room for that only
+ * if the zero point is in the middle of their type. */
+static bool can_negate(const qm_layer *layer, size_t c)
+{
+    if (qm_value_constant(layer->weight))
+        return true;
+    const qm_format format = format_of(layer);
+    return llabs(format.min + format.max - 2 * zero_point_of(layer, c)) == 1;
+}
+
+/* Negating turns each code into mirror - code. That keeps the zero point, unless a code such as
+ * -128 has no opposite: then the whole channel, and its zero point, move by one to stay exact. */
+static int64_t *find_mirrors(const qm_layer *layer)
+{
+    const qm_tensor *codes = qm_stored_tensor(layer->weight);
+    const qm_format format = format_of(layer);
+    int64_t *mirrors =
+        qm_module_alloc(layer->node->graph->module, layer->channels, sizeof *mirrors);
+    for (size_t c = 0; mirrors && c < layer->channels; c++)
+        mirrors[c] = 2 * zero_point_of(layer, c);
+    for (size_t i = 0; mirrors && i < layer->count; i++) {
+        const size_t c = qm_layer_channel(layer, i);
+        const int64_t opposite = mirrors[c] - qm_tensor_int(codes, i);
+        if (opposite < format.min || opposite > format.max)
+            mirrors[c] = format.min + format.max;
+    }
+    return mirrors;
+}
+
 static void scale_codes(const qm_layer *layer, const double *factors)
 {
     qm_node *decoder = layer->weight->producer;
-    const qm_value *old_scale = qm_node_input(decoder, 1), *old_zero = qm_node_input(decoder, 2);
-    const qm_format format = qm_format_of(qm_node_input(decoder, 0)->tensor.dtype);
+    const qm_dtype dtype = format_of(layer).dtype;
+    const int64_t *mirrors = find_mirrors(layer);
     qm_value *scale = add_per_channel(layer, "_scale", QM_FLOAT32);
-    qm_value *zero = add_per_channel(layer, "_zero_point", format.dtype);
+    qm_value *zero_point = add_per_channel(layer, "_zero_point", dtype);
     void *codes = qm_node_edit_constant(decoder, 0);
-    if (!scale || !zero || !codes)
+    if (!mirrors || !scale || !zero_point || !codes)
         return;
-    const int64_t mirror = format.min + format.max;
     for (size_t i = 0; i < layer->count; i++) {
         const size_t c = qm_layer_channel(layer, i);
-        const int64_t code = factors[c] == 0 ? 0 : qm_load_int(format.dtype, codes, i);
-        qm_store_int(format.dtype, codes, i, factors[c] < 0 ? mirror - code : code);
+        if (factors[c] < 0)
+            qm_store_int(dtype, codes, i, mirrors[c] - qm_load_int(dtype, codes, i));
+        else if (factors[c] == 0)
+            qm_store_int(dtype, codes, i, zero_point_of(layer, c));
     }
     for (size_t c = 0; c < layer->channels; c++) {
-        const int64_t code = old_zero && factors[c] != 0 ? (int64_t)element(old_zero, c) : 0;
-        qm_store_int(format.dtype, zero->tensor.data, c, factors[c] < 0 ? mirror - code : code);
+        const int64_t zero = zero_point_of(layer, c);
+        qm_store_int(dtype, zero_point->tensor.data, c, factors[c] < 0 ? mirrors[c] - zero : zero);
         qm_store_double(QM_FLOAT32, scale->tensor.data, c,
-                        element(old_scale, c) * (factors[c] == 0 ? 1 : fabs(factors[c])));
+                        element(qm_node_input(decoder, 1), c) *
+                            (factors[c] == 0 ? 1 : fabs(factors[c])));
     }
     qm_node_set_input(decoder, 1, scale);
-    qm_node_set_input(decoder, 2, zero);
+    qm_node_set_input(decoder, 2, zero_point);
     qm_attr_set_int(decoder, "axis", layer->axis);
 }
 
@@ -106,19 +148,22 @@ static void scale_weights(const qm_layer *layer, const double *factors)
 static bool fold(const qm_layer *layer, qm_node *follower, affine_fn *effect)
 {
     qm_node *node = layer->node;
-    for (size_t c = 0; c < layer->channels; c++)
-        if (!isfinite(effect(follower, c).factor) || !isfinite(effect(follower, c).shift))
+    const double alpha = qm_attr_float(node, "alpha", 1), beta = qm_attr_float(node, "beta", 1);
+    for (size_t c = 0; c < layer->channels; c++) {
+        const affine after = effect(follower, c);
+        if (!isfinite(after.factor) || !isfinite(after.shift) ||
+            (after.factor * alpha < 0 && !can_negate(layer, c)))
             return false;
+    }
     qm_value *bias = add_per_channel(layer, "_bias", QM_FLOAT32);
     double *factors = qm_module_alloc(node->graph->module, layer->channels, sizeof *factors);
     if (!bias || !factors)
         return true;
     for (size_t c = 0; c < layer->channels; c++) {
         const affine after = effect(follower, c);
-        const double old =
-            layer->bias ? element(layer->bias, c) * qm_attr_float(node, "beta", 1) : 0;
+        const double old = layer->bias ? element(layer->bias, c) * beta : 0;
         qm_store_double(QM_FLOAT32, bias->tensor.data, c, old * after.factor + after.shift);
-        factors[c] = after.factor * qm_attr_float(node, "alpha", 1);
+        factors[c] = after.factor * alpha;
     }
     scale_weights(layer, factors);
     qm_node_set_input(node, 2, bias);
@@ -140,13 +185,19 @@ static affine batch_norm_effect(const qm_node *node, size_t c)
                                 element(qm_node_input(node, 3), c) * factor};
 }
 
+/* A Gemm has its channels last, and since opset 29 that need not be axis 1. */
+static bool may_be_no_matrix(const qm_layer *layer)
+{
+    return qm_node_is(layer->node, "Gemm") && layer->node->outputs[0]->tensor.shape.rank != 2;
+}
+
 static bool fold_batch_norm(qm_graph *graph, const qm_match *match)
 {
     (void)graph;
     qm_node *norm = match->nodes[0];
     qm_layer layer;
-    if (!find_layer(match->nodes[1], &layer) || qm_attr_int(norm, "training_mode", 0) ||
-        norm->output_count > 1)
+    if (!find_layer(match->nodes[1], &layer) || may_be_no_matrix(&layer) ||
+        qm_attr_int(norm, "training_mode", 0) || norm->output_count > 1)
         return false;
     for (size_t i = 1; i < norm->input_count; i++)
         if (qm_tensor_count(&qm_node_input(norm, i)->tensor) != layer.channels)
@@ -169,12 +220,13 @@ static bool fold_arithmetic(qm_graph *graph, const qm_match *match)
     qm_layer layer;
     if (!find_layer(match->nodes[1], &layer) || !is_float32(match->values[2]))
         return false;
-    /* The constant must vary along axis 1 of the result alone, and must not widen it. */
+    /* The constant must vary along the result's channels alone, and must not widen it. */
     const qm_shape *shape = &match->values[2]->tensor.shape;
     const int axis = shape->rank - (layer.shape.rank - 1);
     const size_t count = qm_shape_count(shape);
-    if (axis > 1 || (count != 1 &&
-                     (axis < 0 || count != layer.channels || shape->dims[axis] != (int64_t)count)))
+    if (axis > (may_be_no_matrix(&layer) ? 0 : 1) ||
+        (count != 1 &&
+         (axis < 0 || count != layer.channels || shape->dims[axis] != (int64_t)count)))
         return false;
     return fold(&layer, match->nodes[0], arithmetic_effect);
 }

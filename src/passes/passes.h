@@ -8,11 +8,11 @@
  * bound, folded and fused. It runs the passes below, in their order. */
 qm_status qm_simplify(qm_module *module, qm_error *err);
 
+/* Spells the QLinear operators as QDQ, so that the rest of qmill meets one form. */
+qm_status qm_expand_qlinear(qm_module *module, qm_error *err);
 /* Rewrites older operators for opset 13. It needs no definitions, and leaves unknown nodes alone.
  */
 qm_status qm_upgrade_opset(qm_module *module, qm_error *err);
-/* Spells the QLinear operators as QDQ, so that the rest of qmill meets one form. */
-qm_status qm_expand_qlinear(qm_module *module, qm_error *err);
 /* Computes what depends on constants only. Unless told to fold `everything`, it leaves what would
  * make a file larger: quantized weights, and big tensors made from small ones. */
 qm_status qm_fold_constants(qm_module *module, bool everything, qm_error *err);
@@ -27,5 +27,9 @@ qm_status qm_fold_into_weights(qm_module *module, qm_error *err);
 /* Rewrites a module of opset 13 or later for `version`, if that is later still. Bind it afterwards.
  */
 qm_status qm_raise_opset(qm_module *module, int64_t version, qm_error *err);
+
+/* Stores equal weights once. It is no part of qm_simplify(): it is for after a stage that gave each
+ * user of a shared weight its own copy. */
+qm_status qm_merge_weights(qm_module *module, qm_error *err);
 
 #endif

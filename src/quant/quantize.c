@@ -2,6 +2,7 @@
 
 #include "passes/passes.h"
 #include "quant/emit.h"
+#include "quant/learned.h"
 
 static qm_policy choose_policy(const qm_quantize_options *options)
 {
@@ -85,7 +86,9 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
     QM_TRY(qm_calibrate(&sites, dispatch, calibration, err));
     QM_TRY(qm_sites_resolve(&sites, dispatch, err));
     QM_TRY(describe(dispatch, report, arena, err));
-    return qm_emit(dispatch, &sites, err);
+    QM_TRY(qm_emit(dispatch, &sites, err));
+    QM_TRY(qm_adapt_learned(dispatch->graph->module, &sites, err));
+    return qm_merge_weights(dispatch->graph->module, err);
 }
 
 qm_status qm_quantize_module(qm_module *source, qm_data *data, const qm_quantize_options *options,
