@@ -111,6 +111,7 @@ class Written:
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.add_session_config_entry("session.x64quantprecision", "1")  # or AVX2 saturates
         options.optimized_model_filepath = str(self.path.with_name("optimized.onnx"))
         return onnxruntime.InferenceSession(path, options).run(None, self.network.feed)[0]
 

@@ -1,0 +1,70 @@
+"""The passes, the quantizer and both engines, against ONNX Runtime on random networks.
+
+QMILL_SEEDS=1000:3000 tries other seeds.
+"""
+
+import os
+from pathlib import Path
+
+import onnx
+import pytest
+
+import graphs
+from random_graphs import RandomGraph
+
+SEEDS = range(*map(int, os.environ.get("QMILL_SEEDS", "0:30").split(":")))
+TARGET = Path(__file__).resolve().parents[2] / "targets/host_int8.yaml"
+
+
+@pytest.fixture(scope="module")
+def isas(qmill):
+    return qmill.isas()
+
+
+@pytest.fixture(scope="module", params=SEEDS)
+def seed(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def network(seed, tmp_path_factory):
+    graph = RandomGraph(seed, size=4 if seed % 5 == 0 else 1)
+    return graph.finish(tmp_path_factory.mktemp("random") / "model.onnx"), graph.feeds()
+
+
+def test_float_result_is_kept(qmill, isas, network):
+    model, samples = network
+    expected = graphs.run_ort(model, samples)
+    for flags in (["--engine", "reference"], *(["--isa", isa] for isa in isas)):
+        alone = graphs.run_qmill(qmill, model, samples, *flags, "--threads", 1)
+        graphs.assert_close(alone, expected)
+    graphs.assert_same(graphs.run_qmill(qmill, model, samples, "--threads", 3), alone)
+
+
+def test_onnx_runtime_agrees_on_integer_kernels(qmill, seed, network):
+    model, samples = network
+    policy = ("conservative", "aggressive", "all-in")[seed % 3]
+    quantized = graphs.quantize(qmill, model, samples, "--policy", policy)
+    graphs.assert_integer_in_ort(quantized)
+    graphs.assert_layers_agree(qmill, quantized, samples)
+
+
+def test_fast_engine_equals_reference(qmill, isas, seed, network, tmp_path):
+    model, samples = network
+    rule = ("float", "single_rounding", "double_rounding")[seed % 3]
+    target = tmp_path / "target.yaml"
+    before, after = TARGET.read_text().split("requantize: float")
+    target.write_text(f"{before}requantize: {rule}{after}")
+    quantized = graphs.quantize(qmill, model, samples, "--target", target, "--policy", "all-in")
+
+    expected = graphs.run_qmill(qmill, quantized, samples, "--engine", "reference")
+    for isa in isas:
+        for threads in (1, 3):
+            got = graphs.run_qmill(qmill, quantized, samples, "--isa", isa, "--threads", threads)
+            graphs.assert_same(got, expected, f"on {isa}, {threads} threads")
+
+    nodes = onnx.load(model).graph.node
+    modes = {attribute.s for node in nodes for attribute in node.attribute}
+    # The target has no integer form of the first three, and interpolation is not a move of codes.
+    in_float = {"BatchNormalization", "Sub", "Div"} | ({"Resize"} if b"linear" in modes else set())
+    assert graphs.slow_operators(qmill, quantized, samples[0]) <= in_float
