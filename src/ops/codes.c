@@ -1,6 +1,6 @@
 #include "ops/codes.h"
 
-static qm_status require_8_bits(const qm_call *call, qm_dtype dtype)
+qm_status qm_require_8_bits(const qm_call *call, qm_dtype dtype)
 {
     if (dtype != QM_UINT8 && dtype != QM_INT8)
         return QM_UNSUPPORTED(call, "codes must be int8 or uint8, not %s", qm_dtype_name(dtype));
@@ -10,7 +10,7 @@ static qm_status require_8_bits(const qm_call *call, qm_dtype dtype)
 static qm_status require_parameters(const qm_call *call, size_t scale_at, qm_dtype dtype,
                                     size_t channels)
 {
-    QM_TRY(require_8_bits(call, dtype));
+    QM_TRY(qm_require_8_bits(call, dtype));
     QM_REQUIRE(call, call->in[scale_at] && qm_dtype_is_float(call->in[scale_at]->dtype),
                "input %zu must be a float scale", scale_at);
     QM_TRY(qm_require_type(call, scale_at + 1, dtype));

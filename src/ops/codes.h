@@ -10,6 +10,8 @@
 /* Where the inputs stand. The output's scale is elsewhere in each family. */
 enum { QM_FIRST_AT = 0, QM_SECOND_AT = 3 };
 
+/* Refuses any type but int8 and uint8. */
+qm_status qm_require_8_bits(const qm_call *call, qm_dtype dtype);
 /* Input `at` holds 8-bit codes, with one scale and zero point, or with `channels` of each. */
 qm_status qm_require_codes(const qm_call *call, size_t at, size_t channels);
 /* Input `scale_at` and the next describe 8-bit output codes. */

@@ -84,7 +84,7 @@ static qm_status max_at(const position *p)
     const bool indices = call->node->output_count > 1 && call->node->outputs[1];
     const bool by_column = qm_attr_int(call->node, "storage_order", 0) != 0;
     const qm_dtype dtype = call->in[0]->dtype;
-    const double lowest = qm_dtype_size(dtype) == 1 ? (double)qm_format_of(dtype).min : -INFINITY;
+    const double lowest = qm_dtype_is_float(dtype) ? -INFINITY : (double)qm_dtype_min(dtype);
     for (size_t plane = 0; plane < p->planes; plane++) {
         double best = lowest;
         int64_t place = -1;

@@ -66,9 +66,8 @@ static qm_status multiply(const qm_call *call)
 
 static qm_status lookup_shape(const qm_call *call)
 {
-    QM_REQUIRE(call,
-               qm_dtype_size(call->in[0]->dtype) == 1 && qm_dtype_size(call->in[1]->dtype) == 1,
-               "codes and table must have 8 bits");
+    QM_TRY(qm_require_8_bits(call, call->in[0]->dtype));
+    QM_TRY(qm_require_8_bits(call, call->in[1]->dtype));
     QM_TRY(qm_require_count(call, 1, 256));
     return qm_shape_of_input(call);
 }

@@ -9,10 +9,10 @@ static const double smallest_scale = 0x1p-60;
 
 qm_format qm_format_of(qm_dtype dtype)
 {
-    const int64_t half = ((int64_t)1 << (8 * qm_dtype_size(dtype))) / 2;
-    if (dtype == QM_UINT8 || dtype == QM_UINT16)
-        return (qm_format){.dtype = dtype, .min = 0, .max = (int32_t)(2 * half - 1)};
-    return (qm_format){.dtype = dtype, .min = (int32_t)-half, .max = (int32_t)(half - 1)};
+    if (qm_dtype_is_float(dtype) || qm_dtype_bits(dtype) >= 32)
+        return (qm_format){.dtype = dtype, .min = INT32_MIN, .max = INT32_MAX};
+    return (qm_format){
+        .dtype = dtype, .min = (int32_t)qm_dtype_min(dtype), .max = (int32_t)qm_dtype_max(dtype)};
 }
 
 qm_affine qm_affine_for_range(const qm_format *format, float low, float high)
