@@ -27,7 +27,7 @@ static qm_status check_counts(const qm_node *node, qm_error *err)
 {
     const qm_op *op = node->definition;
     if (op->max_inputs != QM_VARIADIC && node->input_count > op->max_inputs)
-        return QM_FAIL(err, QM_ERR_FORMAT, "it has %zu inputs, but takes at most %d",
+        return QM_FAIL(err, QM_ERR_FORMAT, "it has %zu inputs, but takes at most %u",
                        node->input_count, op->max_inputs);
     for (size_t i = 0; i < op->min_inputs; i++)
         if (!qm_node_input(node, i))

@@ -33,14 +33,14 @@ enum { QM_VARIADIC = UINT8_MAX };
 
 typedef struct qm_op {
     const char *name;
-    uint8_t min_inputs, max_inputs;
+    unsigned min_inputs, max_inputs;
     /* Checks the inputs and sets the outputs' shapes. It sees the data of `shape_inputs` only, and
      * refuses whatever would make `run` go astray. NULL if the shapes depend on the data. */
     qm_status (*shape)(const qm_call *call);
     /* Fills the outputs. Where there is no shape rule it also shapes and allocates them. */
     qm_status (*run)(const qm_call *call);
     qm_flow flow;
-    uint8_t optional_outputs; /* how many may follow the first, or QM_VARIADIC */
+    unsigned optional_outputs; /* how many may follow the first, or QM_VARIADIC */
     /* Inputs that are not data, and so are never quantized: */
     uint32_t shape_inputs; /* those whose values decide a shape */
     uint32_t index_inputs; /* other indices, bounds and settings */
