@@ -19,12 +19,13 @@ static qm_status keep(void *user, const qm_value *value, const qm_tensor *tensor
 {
     pair *p = ((qm_layer_meter *)user)->by_original[value->id];
     p->kept_channels_last = channels_last;
-    if (p->kept.data && qm_shape_equal(&p->kept.shape, &tensor->shape)) {
-        memcpy(p->kept.data, tensor->data, qm_tensor_bytes(tensor));
-        return QM_OK;
+    if (!p->kept.data || !qm_shape_equal(&p->kept.shape, &tensor->shape)) {
+        free(p->kept.data);
+        p->kept = (qm_tensor){QM_FLOAT32, tensor->shape, NULL};
+        QM_TRY(qm_tensor_alloc(&p->kept, err));
     }
-    free(p->kept.data);
-    return qm_tensor_copy(&p->kept, tensor, err);
+    qm_convert(QM_FLOAT32, p->kept.data, tensor->dtype, tensor->data, qm_tensor_count(tensor));
+    return QM_OK;
 }
 
 static qm_status flip_layout(pair *p, qm_error *err)
@@ -109,7 +110,7 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
             continue;
         const qm_value *wanted = find_original(original, node),
                        *codes = find_live(quantized, node->outputs[0]->name);
-        if (!wanted || !codes || wanted->tensor.dtype != QM_FLOAT32 || kept[wanted->id] ||
+        if (!wanted || !codes || !qm_dtype_is_float(wanted->tensor.dtype) || kept[wanted->id] ||
             qm_dtype_is_float(codes->tensor.dtype))
             continue;
         /* The engine may have shifted the codes to another type. */

@@ -3,6 +3,7 @@
 #include "passes/passes.h"
 #include "quant/emit.h"
 #include "quant/learned.h"
+#include "quant/widen.h"
 
 static qm_policy choose_policy(const qm_quantize_options *options)
 {
@@ -36,6 +37,7 @@ qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *option
     QM_TRY(qm_module_clone(source, &module, err));
     dispatch->graph = module->graph;
     QM_TRY_AT(qm_simplify(module, err), err, "%s", source->path);
+    QM_TRY_AT(qm_widen_halves(module, err), err, "%s", source->path);
     QM_TRY_AT(make_room_for_wide_codes(module, options->recipe, err), err, "%s", source->path);
     return qm_dispatch_run(dispatch, err);
 }
