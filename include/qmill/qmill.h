@@ -68,6 +68,11 @@ typedef struct {
 QM_API qm_status qm_model_save(const qm_model *model, const char *path,
                                const qm_save_options *options, qm_error *err);
 
+/* The files that the model was read from: the ONNX file, then its external data. NULL past the
+ * last.
+ */
+QM_API const char *qm_model_file(const qm_model *model, size_t index);
+
 /* Ports live as long as the model. An index past the end gives NULL. */
 QM_API size_t qm_model_input_count(const qm_model *model);
 QM_API size_t qm_model_output_count(const qm_model *model);
@@ -76,6 +81,11 @@ QM_API const qm_port *qm_model_output(const qm_model *model, size_t index);
 
 /* Fixes the symbolic dimensions of an input. Dimensions that are fixed already must agree. */
 QM_API qm_status qm_model_set_shape(qm_model *model, const char *input, const qm_shape *shape,
+                                    qm_error *err);
+
+/* For a streaming model. Data that is opened for it afterwards holds nothing for `input`. Whatever
+ * goes through that data feeds the input zeros at first, and then `output` of the sample before. */
+QM_API qm_status qm_model_add_state(qm_model *model, const char *output, const char *input,
                                     qm_error *err);
 
 /* ---- Sample data ---- */
@@ -106,8 +116,8 @@ typedef struct {
 QM_API qm_status qm_data_open(const char *path, const qm_model *model,
                               const qm_data_options *options, qm_data **out, qm_error *err);
 
-/* Fills `inputs`, one tensor per model input, with sample `index`. The memory stays the caller's,
- * and must last until the next call. */
+/* Fills `inputs`, one tensor per model input that is not a state, with sample `index`. The memory
+ * stays the caller's, and must last until the next call. */
 typedef qm_status qm_sample_fn(void *user, size_t index, qm_tensor *inputs, qm_error *err);
 
 /* Serves `count` samples from the caller's own code. A sample may be asked for more than once. */
@@ -145,7 +155,8 @@ QM_API size_t qm_session_threads(const qm_session *session);
 QM_API qm_status qm_session_run(qm_session *session, const qm_tensor *inputs, size_t input_count,
                                 const qm_tensor **outputs, qm_error *err);
 
-/* Runs every sample and writes the outputs, whole or not at all, to a .npz file. */
+/* Runs every sample and writes the outputs, whole or not at all, to a .npz file. `data` may be NULL
+ * for a model without inputs. */
 QM_API qm_status qm_session_run_data(qm_session *session, qm_data *data, const char *npz_path,
                                      const qm_progress *progress, qm_error *err);
 

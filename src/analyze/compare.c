@@ -4,6 +4,7 @@
 
 #include "analyze/layers.h"
 #include "analyze/noise.h"
+#include "data/feedback.h"
 
 enum { ORIGINAL, QUANTIZED, SIDES };
 
@@ -11,6 +12,7 @@ typedef struct {
     const qm_compare_job *job;
     qm_module *modules[SIDES];
     qm_engine *engines[SIDES];
+    qm_feedback feedback[SIDES]; /* each model lives with its own errors */
     qm_layer_meter meter;
     qm_noise *outputs;
     size_t items, scored, agreed, correct[SIDES];
@@ -101,13 +103,20 @@ static qm_status score_answers(comparer *c, const qm_sample *sample,
     return QM_OK;
 }
 
+static qm_status run_side(comparer *c, int side, const qm_sample *sample, const qm_tensor **outputs)
+{
+    qm_feedback *feedback = &c->feedback[side];
+    QM_TRY(qm_engine_run(c->engines[side], qm_feedback_inputs(feedback, sample), outputs, c->err));
+    return qm_feedback_keep(feedback, *outputs, c->err);
+}
+
 static qm_status compare_sample(comparer *c, const qm_sample *sample)
 {
     const qm_tensor *outputs[SIDES];
     c->meter.sample = sample;
     for (int side = 0; side < SIDES; side++)
-        QM_TRY_AT(qm_engine_run(c->engines[side], sample->inputs, &outputs[side], c->err), c->err,
-                  "%s on %s", c->modules[side]->path, sample->place);
+        QM_TRY_AT(run_side(c, side, sample, &outputs[side]), c->err, "%s on %s",
+                  c->modules[side]->path, sample->place);
     bool same_shapes = true;
     for (size_t i = 0; i < c->modules[ORIGINAL]->graph->outputs.count; i++) {
         const qm_tensor *wanted = &outputs[ORIGINAL][i], *got = &outputs[QUANTIZED][i];
@@ -159,13 +168,14 @@ static qm_status report(const comparer *c, qm_comparison *out, qm_arena *arena)
 qm_status qm_compare_modules(const qm_compare_job *job, qm_comparison *out, qm_arena *arena,
                              qm_error *err)
 {
-    comparer c = {job, .err = err};
+    comparer c = {job, .feedback = {{.data = job->data}, {.data = job->data}}, .err = err};
     qm_status status = start(&c, arena);
     if (status == QM_OK)
         status = compare_samples(&c);
     if (status == QM_OK)
         status = report(&c, out, arena);
     for (int side = 0; side < SIDES; side++) {
+        qm_feedback_free(&c.feedback[side]);
         qm_engine_free(c.engines[side]);
         qm_module_release(c.modules[side]);
     }

@@ -1,5 +1,11 @@
 #include "api/handles.h"
 
+static qm_signature signature_of(const qm_model *model)
+{
+    return (qm_signature){model->inputs, qm_model_input_count(model), model->states,
+                          model->state_count};
+}
+
 qm_status qm_data_open(const char *path, const qm_model *model, const qm_data_options *options,
                        qm_data **out, qm_error *err)
 {
@@ -10,7 +16,8 @@ qm_status qm_data_open(const char *path, const qm_model *model, const qm_data_op
     qm_data_options settings = {0};
     QM_TRY(qm_read_options(&settings, sizeof settings, options, err));
     settings.size = sizeof settings;
-    return qm_data_open_path(path, model->inputs, qm_model_input_count(model), &settings, out, err);
+    const qm_signature signature = signature_of(model);
+    return qm_data_open_path(path, &signature, &settings, out, err);
 }
 
 qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t count, const qm_model *model,
@@ -20,15 +27,21 @@ qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t count, co
     *out = NULL;
     QM_NEED(read, err);
     QM_NEED(model, err);
-    return qm_data_open_callback(read, user, count, model->inputs, qm_model_input_count(model), out,
-                                 err);
+    const qm_signature signature = signature_of(model);
+    return qm_data_open_callback(read, user, count, &signature, out, err);
 }
 
 qm_status qm_check_data(const qm_data *data, const qm_module *module, qm_error *err)
 {
     const qm_value_list *inputs = &module->graph->inputs;
-    size_t count;
-    const qm_port *ports = qm_data_ports(data, &count);
+    const qm_signature *signature = qm_data_signature(data);
+    const qm_port *ports = signature->ports;
+    const size_t count = signature->port_count;
+    for (size_t i = 0; i < signature->state_count; i++)
+        if (signature->states[i].output >= module->graph->outputs.count)
+            return QM_FAIL(err, QM_ERR_DATA, "%s: it has no output %zu to feed back to '%s'",
+                           module->path, signature->states[i].output,
+                           ports[signature->states[i].input].name);
     if (count != inputs->count)
         return QM_FAIL(err, QM_ERR_DATA, "%s: it has %zu inputs, but the data is for %zu",
                        module->path, inputs->count, count);

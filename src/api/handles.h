@@ -8,6 +8,8 @@
 struct qm_model {
     qm_module *module;
     qm_port *inputs, *outputs;
+    qm_state *states; /* with room for every input */
+    size_t state_count;
 };
 
 /* Takes the module over, also on failure. */

@@ -15,9 +15,11 @@ static qm_port *list_ports(qm_module *module, const qm_value_list *values)
 
 qm_status qm_model_wrap(qm_module *module, qm_model **out, qm_error *err)
 {
-    const qm_model model = {module, list_ports(module, &module->graph->inputs),
-                            list_ports(module, &module->graph->outputs)};
-    *out = model.inputs && model.outputs ? malloc(sizeof model) : NULL;
+    const qm_model model = {
+        module, list_ports(module, &module->graph->inputs),
+        list_ports(module, &module->graph->outputs),
+        .states = qm_module_alloc(module, module->graph->inputs.count, sizeof(qm_state))};
+    *out = model.inputs && model.outputs && model.states ? malloc(sizeof model) : NULL;
     if (!*out) {
         qm_module_release(module);
         return QM_NOMEM(err);
@@ -53,6 +55,14 @@ qm_status qm_model_save(const qm_model *model, const char *path, const qm_save_o
     return qm_onnx_write(model->module, path, settings.external_data, err);
 }
 
+const char *qm_model_file(const qm_model *model, size_t index)
+{
+    const qm_module *module = model->module;
+    while (module->origin)
+        module = module->origin;
+    return index < module->files.count ? module->files.items[index].path : NULL;
+}
+
 size_t qm_model_input_count(const qm_model *model)
 {
     return model->module->graph->inputs.count;
@@ -73,26 +83,33 @@ const qm_port *qm_model_output(const qm_model *model, size_t index)
     return index < qm_model_output_count(model) ? &model->outputs[index] : NULL;
 }
 
-static qm_status set_shape(qm_model *model, const char *input, const qm_shape *shape, qm_error *err)
+static qm_status find_port(const qm_port *ports, size_t count, const char *what, const char *name,
+                           size_t *index, qm_error *err)
 {
-    qm_suggestion suggestion = {.typed = input};
-    for (size_t i = 0; i < qm_model_input_count(model); i++) {
-        qm_port *port = &model->inputs[i];
-        qm_suggestion_offer(&suggestion, port->name);
-        if (!qm_same(port->name, input))
-            continue;
-        QM_TRY_AT(qm_shape_check(shape, err), err, "input '%s'", input);
-        if (!qm_shape_fits(shape, &port->shape))
-            return QM_FAIL(err, QM_ERR_ARGUMENT, "input '%s' has shape %s, which cannot become %s",
-                           input, qm_shape_text(&port->shape).text, qm_shape_text(shape).text);
-        port->shape = model->module->graph->inputs.items[i]->tensor.shape = *shape;
-        return QM_OK;
+    qm_suggestion suggestion = {.typed = name};
+    for (*index = 0; *index < count; ++*index) {
+        if (qm_same(ports[*index].name, name))
+            return QM_OK;
+        qm_suggestion_offer(&suggestion, ports[*index].name);
     }
-    qm_error_set(err, "there is no input '%s' among", input);
-    for (size_t i = 0; i < qm_model_input_count(model); i++)
-        qm_error_append(err, "%s '%s'", i ? "," : "", model->inputs[i].name);
+    qm_error_set(err, "there is no %s '%s'", what, name);
+    for (size_t i = 0; i < count; i++)
+        qm_error_append(err, "%s '%s'", i ? "," : " among", ports[i].name);
     qm_suggestion_append(&suggestion, err);
     return QM_ERR_ARGUMENT;
+}
+
+static qm_status set_shape(qm_model *model, const char *input, const qm_shape *shape, qm_error *err)
+{
+    size_t index;
+    QM_TRY(find_port(model->inputs, qm_model_input_count(model), "input", input, &index, err));
+    QM_TRY_AT(qm_shape_check(shape, err), err, "input '%s'", input);
+    qm_port *port = &model->inputs[index];
+    if (!qm_shape_fits(shape, &port->shape))
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "input '%s' has shape %s, which cannot become %s",
+                       input, qm_shape_text(&port->shape).text, qm_shape_text(shape).text);
+    port->shape = model->module->graph->inputs.items[index]->tensor.shape = *shape;
+    return QM_OK;
 }
 
 qm_status qm_model_set_shape(qm_model *model, const char *input, const qm_shape *shape,
@@ -102,5 +119,31 @@ qm_status qm_model_set_shape(qm_model *model, const char *input, const qm_shape 
     QM_NEED(input, err);
     QM_NEED(shape, err);
     QM_TRY_AT(set_shape(model, input, shape, err), err, "%s", model->module->path);
+    return QM_OK;
+}
+
+/* Declared outputs are often wrong, so whether one fits its input is seen when it is computed. */
+static qm_status add_state(qm_model *model, const char *output, const char *input, qm_error *err)
+{
+    qm_state state;
+    QM_TRY(find_port(model->outputs, qm_model_output_count(model), "output", output, &state.output,
+                     err));
+    QM_TRY(
+        find_port(model->inputs, qm_model_input_count(model), "input", input, &state.input, err));
+    for (size_t i = 0; i < model->state_count; i++)
+        if (model->states[i].input == state.input)
+            return QM_FAIL(err, QM_ERR_ARGUMENT, "input '%s' is a state already", input);
+    if (model->inputs[state.input].shape.rank == QM_UNKNOWN)
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "input '%s' needs a shape for its first zeros", input);
+    model->states[model->state_count++] = state;
+    return QM_OK;
+}
+
+qm_status qm_model_add_state(qm_model *model, const char *output, const char *input, qm_error *err)
+{
+    QM_NEED(model, err);
+    QM_NEED(output, err);
+    QM_NEED(input, err);
+    QM_TRY_AT(add_state(model, output, input, err), err, "%s", model->module->path);
     return QM_OK;
 }

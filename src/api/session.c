@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "api/handles.h"
+#include "data/feedback.h"
 #include "data/results.h"
 #include "engine/engine.h"
 
@@ -104,10 +105,11 @@ qm_status qm_session_run(qm_session *session, const qm_tensor *inputs, size_t in
     return QM_OK;
 }
 
-static qm_status run_samples(qm_session *session, qm_data *data, qm_results *results,
-                             const qm_progress *progress, qm_error *err)
+static qm_status run_samples(qm_session *session, qm_data *data, qm_feedback *feedback,
+                             qm_results *results, const qm_progress *progress, qm_error *err)
 {
     const qm_model *model = session->model;
+    const char *path = model->module->path;
     qm_data_rewind(data);
     for (size_t done = 0;; done++) {
         qm_sample sample;
@@ -116,25 +118,41 @@ static qm_status run_samples(qm_session *session, qm_data *data, qm_results *res
         QM_TRY(qm_data_next_any(data, &sample, err));
         if (!sample.inputs)
             return qm_results_commit(results, err);
-        QM_TRY_AT(run(session, sample.inputs, qm_model_input_count(model), &outputs, err), err,
-                  "%s on %s", model->module->path, sample.place);
+        const qm_tensor *inputs = qm_feedback_inputs(feedback, &sample);
+        QM_TRY_AT(run(session, inputs, qm_model_input_count(model), &outputs, err), err, "%s on %s",
+                  path, sample.place);
+        QM_TRY_AT(qm_feedback_keep(feedback, outputs, err), err, "%s on %s", path, sample.place);
         QM_TRY(qm_results_add(results, &sample, outputs, err));
     }
+}
+
+static qm_status run_data(qm_session *session, qm_data *data, const char *npz_path,
+                          const qm_progress *progress, qm_error *err)
+{
+    const qm_model *model = session->model;
+    qm_results *results;
+    QM_TRY(qm_check_data(data, model->module, err));
+    QM_TRY(qm_results_open(npz_path, model->outputs, qm_model_output_count(model),
+                           qm_data_join(data), &results, err));
+    qm_feedback feedback = {.data = data};
+    const qm_status status = run_samples(session, data, &feedback, results, progress, err);
+    qm_feedback_free(&feedback);
+    qm_results_free(results);
+    return status;
 }
 
 qm_status qm_session_run_data(qm_session *session, qm_data *data, const char *npz_path,
                               const qm_progress *progress, qm_error *err)
 {
     QM_NEED(session, err);
-    QM_NEED(data, err);
     QM_NEED(npz_path, err);
-    const qm_model *model = session->model;
-    qm_results *results;
-    QM_TRY(qm_check_data(data, model->module, err));
-    QM_TRY(qm_results_open(npz_path, model->outputs, qm_model_output_count(model),
-                           qm_data_join(data), &results, err));
-    const qm_status status = run_samples(session, data, results, progress, err);
-    qm_results_free(results);
+    qm_data *empty = NULL;
+    if (qm_model_input_count(session->model) > 0)
+        QM_NEED(data, err);
+    if (!data)
+        QM_TRY(qm_data_open_empty(&empty, err));
+    const qm_status status = run_data(session, data ? data : empty, npz_path, progress, err);
+    qm_data_free(empty);
     return status;
 }
 

@@ -34,6 +34,7 @@ typedef enum {
     FLAG_RUNS,
     FLAG_PROFILE,
     FLAG_SHAPE,
+    FLAG_STATE,
     FLAG_PREPROCESS,
     FLAG_RESIZE,
     FLAG_CROP,
@@ -52,7 +53,7 @@ typedef enum {
     (FLAG(PREPROCESS) | FLAG(RESIZE) | FLAG(CROP) | FLAG(LETTERBOX) | FLAG(MEAN) | FLAG(STD) |     \
      FLAG(BGR))
 
-enum { MOST_OPERANDS = 2, MOST_REPEATS = 64 };
+enum { MOST_OPERANDS = 2, MOST_REPEATS = 512 };
 
 /* A parsed call, and what the command has opened. main() releases that, so commands just return. */
 typedef struct {

@@ -75,8 +75,8 @@ const command compare_command = {
     .example = "resnet18.onnx int8.onnx --data photos --preprocess imagenet --labels labels.txt",
     .least_operands = 2,
     .most_operands = 2,
-    .flags = FLAG(DATA) | FLAG(LABELS) | FLAG(ENGINE) | FLAG(SHAPE) | IMAGE_FLAGS | FLAG(THREADS) |
-             FLAG(JSON) | FLAG(QUIET),
+    .flags = FLAG(DATA) | FLAG(LABELS) | FLAG(ENGINE) | FLAG(SHAPE) | FLAG(STATE) | IMAGE_FLAGS |
+             FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(DATA),
     .run = compare,
 };

@@ -36,6 +36,8 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_RUNS] = {"--runs", "N", "how many to time (default: two seconds' worth)", false},
     [FLAG_PROFILE] = {"--profile", NULL, "time each step too", false},
     [FLAG_SHAPE] = {"--shape", "NAME=1x3x224x224", "fix an input's symbolic dimensions", true},
+    [FLAG_STATE] = {"--state", "OUTPUT=INPUT", "feed an output back to the next sample, from zeros",
+                    true},
     [FLAG_PREPROCESS] = {"--preprocess", "imagenet|unit|raw",
                          "torchvision's steps, pixels in 0..1, or in 0..255", false},
     [FLAG_RESIZE] = {"--resize", "N|HxW", "scale the shorter side to N, or stretch to HxW", false},

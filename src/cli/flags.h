@@ -10,12 +10,12 @@ void print_help(const command *which);
 
 /* Says what is wrong with the call, and where to read more. */
 __attribute__((format(printf, 2, 3))) exit_code wrong_call(const cli *c, const char *format, ...);
-exit_code bad_value(const cli *c, flag_id flag, const char *value);
+exit_code bad_value(const cli *c, flag_id id, const char *value);
 
 /* For an absent flag, these leave *out as it is. */
-exit_code flag_count(const cli *c, flag_id flag, size_t *out);
+exit_code flag_count(const cli *c, flag_id id, size_t *out);
 /* The position of the value among the choices that --help shows for the flag. */
-exit_code flag_choice(const cli *c, flag_id flag, int *out);
+exit_code flag_choice(const cli *c, flag_id id, int *out);
 
 /* Reads whole numbers with an x between them. Returns how many, or -1 if it is no such list. */
 int parse_dimensions(const char *text, int64_t *dims, int most);

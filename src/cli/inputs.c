@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <libgen.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,15 +12,27 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 
+enum { LONGEST_NAME = 1024 };
+
 static exit_code apply_shape(cli *c, qm_model *model, const char *setting)
 {
     const char *equals = strrchr(setting, '=');
     qm_shape shape = {0};
     if (!equals || (shape.rank = parse_dimensions(equals + 1, shape.dims, QM_MAX_RANK)) < 0)
         return bad_value(c, FLAG_SHAPE, setting);
-    char name[1024];
+    char name[LONGEST_NAME];
     (void)snprintf(name, sizeof name, "%.*s", (int)(equals - setting), setting);
     return outcome(c, qm_model_set_shape(model, name, &shape, &c->err));
+}
+
+static exit_code apply_state(cli *c, qm_model *model, const char *setting)
+{
+    const char *equals = strchr(setting, '=');
+    if (!equals)
+        return bad_value(c, FLAG_STATE, setting);
+    char output[LONGEST_NAME];
+    (void)snprintf(output, sizeof output, "%.*s", (int)(equals - setting), setting);
+    return outcome(c, qm_model_add_state(model, output, equals + 1, &c->err));
 }
 
 exit_code open_model(cli *c, size_t index)
@@ -28,6 +41,9 @@ exit_code open_model(cli *c, size_t index)
     for (size_t i = 0; i < c->repeat_count; i++)
         if (c->repeats[i].flag == FLAG_SHAPE)
             CLI_TRY(apply_shape(c, c->models[index], c->repeats[i].value));
+    for (size_t i = 0; i < c->repeat_count; i++)
+        if (c->repeats[i].flag == FLAG_STATE)
+            CLI_TRY(apply_state(c, c->models[index], c->repeats[i].value));
     return EXIT_DONE;
 }
 
@@ -122,18 +138,30 @@ static bool is_same_file(const struct stat *file, const char *path)
            other.st_ino == file->st_ino;
 }
 
-exit_code check_output(const cli *c)
+/* NULL unless the file is one that the command reads. */
+static const char *input_named(const cli *c, const struct stat *file)
 {
-    const char *path = c->values[FLAG_OUTPUT];
-    const char *const inputs[] = {c->operands[0], c->values[FLAG_CALIB], c->values[FLAG_INPUT],
-                                  c->values[FLAG_TARGET], c->values[FLAG_RECIPE]};
+    static const flag_id readers[] = {FLAG_CALIB, FLAG_INPUT, FLAG_TARGET, FLAG_RECIPE};
+    for (size_t i = 0; i < COUNT(readers); i++)
+        if (is_same_file(file, c->values[readers[i]]))
+            return c->values[readers[i]];
+    for (size_t i = 0;; i++) {
+        const char *path = qm_model_file(c->models[0], i);
+        if (!path || is_same_file(file, path))
+            return path;
+    }
+}
+
+exit_code check_output(const cli *c, const char *suffix)
+{
+    char path[2 * PATH_MAX];
+    (void)snprintf(path, sizeof path, "%s%s", c->values[FLAG_OUTPUT], suffix);
     struct stat file;
     const bool exists = stat(path, &file) == 0;
-    for (size_t i = 0; exists && i < COUNT(inputs); i++) {
-        if (is_same_file(&file, inputs[i])) {
-            complain("%s: the output would overwrite the input %s", path, inputs[i]);
-            return EXIT_FAILED;
-        }
+    const char *input = exists ? input_named(c, &file) : NULL;
+    if (input) {
+        complain("%s: the output would overwrite the input %s", path, input);
+        return EXIT_FAILED;
     }
     char *copy = strdup(path);
     int problem = !copy ? ENOMEM : access(dirname(copy), W_OK) == 0 ? 0 : errno;

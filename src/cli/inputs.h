@@ -4,7 +4,7 @@
 
 #include "cli/cli.h"
 
-/* Loads operand `index`, and applies --shape. */
+/* Loads operand `index`, and applies --shape and --state. */
 exit_code open_model(cli *c, size_t index);
 /* Opens the samples that `flag` names for the first model, with the preprocessing flags. */
 exit_code open_data(cli *c, flag_id flag);
@@ -12,7 +12,8 @@ exit_code open_data(cli *c, flag_id flag);
 exit_code open_session(cli *c);
 /* Reads --target and the flags that steer the quantizer. */
 exit_code read_quantize_options(cli *c, qm_quantize_options *options);
-/* Refuses, before any work, an output that cannot be written or that is one of the inputs. */
-exit_code check_output(const cli *c);
+/* Refuses, before any work, the file of -o with this suffix if it cannot be written or is one of
+ * the inputs. The first model is open. */
+exit_code check_output(const cli *c, const char *suffix);
 
 #endif

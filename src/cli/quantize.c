@@ -75,8 +75,9 @@ static exit_code quantize(cli *c)
 {
     qm_quantize_options options;
     CLI_TRY(read_quantize_options(c, &options));
-    CLI_TRY(check_output(c));
     CLI_TRY(open_model(c, 0));
+    CLI_TRY(check_output(c, ""));
+    CLI_TRY(check_output(c, ".data")); /* whether that is needed is known only at the end */
     if (c->values[FLAG_CALIB])
         CLI_TRY(open_data(c, FLAG_CALIB));
     options.progress = show_progress(c);
@@ -110,8 +111,8 @@ const command quantize_command = {
     .least_operands = 1,
     .most_operands = 1,
     .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(TARGET) | FLAG(RECIPE) | FLAG(MODE) | FLAG(WEIGHTS) |
-             FLAG(EFFORT) | FLAG(POLICY) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | IMAGE_FLAGS |
-             FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
+             FLAG(EFFORT) | FLAG(POLICY) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | FLAG(STATE) |
+             IMAGE_FLAGS | FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(OUTPUT),
     .run = quantize,
 };

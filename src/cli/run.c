@@ -1,3 +1,4 @@
+#include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 
@@ -24,10 +25,13 @@ static exit_code print_result(const cli *c)
 
 static exit_code run(cli *c)
 {
-    CLI_TRY(check_output(c));
     CLI_TRY(open_model(c, 0));
+    if (!c->values[FLAG_INPUT] && qm_model_input_count(c->models[0]) > 0)
+        return wrong_call(c, "run needs --input DATA");
+    CLI_TRY(check_output(c, ""));
     CLI_TRY(open_session(c));
-    CLI_TRY(open_data(c, FLAG_INPUT));
+    if (c->values[FLAG_INPUT])
+        CLI_TRY(open_data(c, FLAG_INPUT));
     const qm_progress progress = show_progress(c);
     CLI_TRY(outcome(
         c, qm_session_run_data(c->session, c->data, c->values[FLAG_OUTPUT], &progress, &c->err)));
@@ -41,8 +45,8 @@ const command run_command = {
     .example = "int8.onnx --input photos --preprocess imagenet -o scores.npz",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = FLAG(OUTPUT) | FLAG(INPUT) | FLAG(ENGINE) | FLAG(ISA) | FLAG(SHAPE) | IMAGE_FLAGS |
-             FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
-    .required_flags = FLAG(OUTPUT) | FLAG(INPUT),
+    .flags = FLAG(OUTPUT) | FLAG(INPUT) | FLAG(ENGINE) | FLAG(ISA) | FLAG(SHAPE) | FLAG(STATE) |
+             IMAGE_FLAGS | FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
+    .required_flags = FLAG(OUTPUT),
     .run = run,
 };

@@ -6,6 +6,7 @@
 typedef struct {
     const qm_listing *files;
     size_t files_opened;
+    bool rows_are_steps; /* of one stream */
     /* The rest describes the open file. */
     const char *path;
     qm_array_file file;
@@ -27,6 +28,8 @@ static qm_status open_next_file(array_source *self, qm_error *err)
         self->shapes[i] = file->arrays[i].header.shape;
     QM_TRY_AT(qm_split_plan(file->ports, self->shapes, file->count, &self->split, err), err, "%s",
               self->path);
+    if (self->rows_are_steps)
+        qm_split_by_rows(file->ports, self->shapes, file->count, &self->split);
     return QM_OK;
 }
 
@@ -117,6 +120,7 @@ qm_status qm_source_open_arrays(qm_source *source, const qm_listing *files, qm_e
     if (!self || !arrays || !shapes)
         return QM_NOMEM(err);
     *self = (array_source){.files = files,
+                           .rows_are_steps = source->streams && !files->is_folder,
                            .file = {source->ports, arrays, source->port_count, NULL},
                            .shapes = shapes};
     source->state = self;

@@ -8,35 +8,54 @@
 #include "data/values.h"
 
 struct qm_data {
+    qm_signature signature;
     qm_source source;
     qm_reading current;
+    qm_tensor *inputs; /* the reading's, and between them the states' own zeros */
     size_t samples_served, rows_served;
     bool failed; /* the source stopped in the middle of a sample */
 };
 
-static bool copy_ports(qm_source *source, const qm_port *ports, size_t count)
+bool qm_is_state(const qm_signature *signature, size_t input)
 {
-    qm_port *copies = qm_arena_copy(&source->arena, ports, count, sizeof *ports);
-    if (!copies)
+    for (size_t i = 0; i < signature->state_count; i++)
+        if (signature->states[i].input == input)
+            return true;
+    return false;
+}
+
+static bool copy_signature(qm_data *data, const qm_signature *signature)
+{
+    qm_source *source = &data->source;
+    const size_t count = signature->port_count;
+    qm_port *all = qm_arena_copy(&source->arena, signature->ports, count, sizeof *all),
+            *fed = QM_NEW(&source->arena, qm_port, count);
+    const qm_state *states =
+        qm_arena_copy(&source->arena, signature->states, signature->state_count, sizeof *states);
+    if (!all || !fed || !states)
         return false;
     for (size_t i = 0; i < count; i++) {
-        copies[i].name = qm_arena_string(&source->arena, ports[i].name);
-        if (!copies[i].name)
+        all[i].name = qm_arena_string(&source->arena, all[i].name);
+        if (!all[i].name)
             return false;
+        if (!qm_is_state(signature, i))
+            fed[source->port_count++] = all[i];
     }
-    source->ports = copies;
-    source->port_count = count;
+    source->ports = fed;
+    source->streams = signature->state_count > 0;
+    data->signature = (qm_signature){all, count, states, signature->state_count};
     return true;
 }
 
-qm_status qm_data_new(const qm_port *ports, size_t port_count, qm_data **out, qm_error *err)
+qm_status qm_data_new(const qm_signature *signature, qm_data **out, qm_error *err)
 {
     *out = NULL;
     qm_data *data = calloc(1, sizeof *data);
     if (!data)
         return QM_NOMEM(err);
-    data->current.inputs = QM_NEW(&data->source.arena, qm_tensor, port_count);
-    if (!data->current.inputs || !copy_ports(&data->source, ports, port_count)) {
+    data->current.inputs = QM_NEW(&data->source.arena, qm_tensor, signature->port_count);
+    data->inputs = QM_NEW(&data->source.arena, qm_tensor, signature->port_count);
+    if (!data->current.inputs || !data->inputs || !copy_signature(data, signature)) {
         qm_data_free(data);
         return QM_NOMEM(err);
     }
@@ -59,6 +78,8 @@ void qm_data_free(qm_data *data)
     if (!data)
         return;
     qm_reading_clear(&data->current, data->source.port_count);
+    for (size_t i = 0; i < data->signature.state_count; i++)
+        free(data->inputs[data->signature.states[i].input].data);
     if (data->source.close)
         data->source.close(data->source.state);
     qm_arena_free(&data->source.arena);
@@ -90,10 +111,9 @@ qm_join qm_data_join(const qm_data *data)
     return data->source.join;
 }
 
-const qm_port *qm_data_ports(const qm_data *data, size_t *count)
+const qm_signature *qm_data_signature(const qm_data *data)
 {
-    *count = data->source.port_count;
-    return data->source.ports;
+    return &data->signature;
 }
 
 /* Real rows are repeated in turn: zeros would put values into the calibration that no data has. */
@@ -117,6 +137,37 @@ static qm_status finish_input(const qm_port *port, qm_tensor *input, size_t padd
     return finite_only ? qm_values_check_finite(port, input, err) : QM_OK;
 }
 
+/* The first open axis is taken for the batch. Any other grows, as a cache does, and starts empty.
+ */
+static qm_status make_zero_state(const qm_port *port, size_t rows, qm_tensor *zeros, qm_error *err)
+{
+    free(zeros->data);
+    *zeros = (qm_tensor){port->dtype, port->shape, NULL};
+    for (int axis = 0; axis < port->shape.rank; axis++) {
+        if (port->shape.dims[axis] == QM_UNKNOWN) {
+            zeros->shape.dims[axis] = (int64_t)rows;
+            rows = 0;
+        }
+    }
+    QM_TRY_AT(qm_tensor_alloc(zeros, err), err, "input '%s'", port->name);
+    memset(zeros->data, 0, qm_tensor_bytes(zeros));
+    return QM_OK;
+}
+
+static qm_status gather_inputs(qm_data *data, qm_error *err)
+{
+    const qm_signature *signature = &data->signature;
+    const qm_tensor *read = data->current.inputs;
+    const size_t rows = data->current.rows;
+    for (size_t i = 0; i < signature->port_count; i++) {
+        if (!qm_is_state(signature, i))
+            data->inputs[i] = *read++;
+        else if (data->samples_served == 0)
+            QM_TRY(make_zero_state(&signature->ports[i], rows, &data->inputs[i], err));
+    }
+    return QM_OK;
+}
+
 static qm_status read_current(qm_data *data, bool finite_only, qm_error *err)
 {
     const qm_source *source = &data->source;
@@ -126,6 +177,7 @@ static qm_status read_current(qm_data *data, bool finite_only, qm_error *err)
         QM_TRY_AT(finish_input(&source->ports[i], &current->inputs[i], current->padding,
                                finite_only, err),
                   err, "%s", current->place);
+    QM_TRY(gather_inputs(data, err));
     data->samples_served++;
     data->rows_served += current->rows - current->padding;
     /* Callers size their arrays by the count that was taken when the source was opened. */
@@ -146,7 +198,7 @@ static qm_status serve_next(qm_data *data, bool finite_only, qm_sample *sample, 
     const qm_reading *current = &data->current;
     data->failed = status != QM_OK;
     if (!data->failed)
-        *sample = (qm_sample){current->inputs, current->place, current->rows, current->padding};
+        *sample = (qm_sample){data->inputs, current->place, current->rows, current->padding};
     return status;
 }
 

@@ -11,27 +11,43 @@ typedef enum {
     QM_JOIN_BATCH  /* the samples are pieces of one batch: along the first axis */
 } qm_join;
 
+/* An input that takes an output of the run before, and zeros at first. Both go by position. */
+typedef struct {
+    size_t output, input;
+} qm_state;
+
+/* What samples are for: a model's inputs, and which of them are states. */
+typedef struct {
+    const qm_port *ports;
+    size_t port_count;
+    const qm_state *states;
+    size_t state_count;
+} qm_signature;
+
+bool qm_is_state(const qm_signature *signature, size_t input);
+
 /* What one run of the model takes. */
 typedef struct {
-    const qm_tensor *inputs; /* one per port, fitting it; NULL after the last sample */
+    const qm_tensor *inputs; /* one per port, with zeros for a state; NULL after the last sample */
     const char *place;       /* for messages: "photos/cat.jpg" or "calib.npz, sample 3" */
     size_t rows;             /* how many items it holds: the length of its batch axis, or 1 */
     size_t padding;          /* how many of those, at the end, only fill up a fixed batch size */
 } qm_sample;
 
-/* Both copy `ports` and their names. */
-qm_status qm_data_open_path(const char *path, const qm_port *ports, size_t port_count,
+/* These copy the signature. */
+qm_status qm_data_open_path(const char *path, const qm_signature *signature,
                             const qm_data_options *options, qm_data **out, qm_error *err);
-qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count, const qm_port *ports,
-                                size_t port_count, qm_data **out, qm_error *err);
+qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count,
+                                const qm_signature *signature, qm_data **out, qm_error *err);
+/* The one sample of a model without inputs. */
+qm_status qm_data_open_empty(qm_data **out, qm_error *err);
 
 /* At least 1. */
 size_t qm_data_sample_count(const qm_data *data);
 /* The items in all samples, less padding. */
 size_t qm_data_row_count(const qm_data *data);
 qm_join qm_data_join(const qm_data *data);
-/* The ports that the source was opened for. */
-const qm_port *qm_data_ports(const qm_data *data, size_t *count);
+const qm_signature *qm_data_signature(const qm_data *data);
 
 /* The sample lasts until the next call. One that holds a NaN is refused, with its place. */
 qm_status qm_data_next(qm_data *data, qm_sample *sample, qm_error *err);

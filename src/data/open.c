@@ -48,16 +48,32 @@ static qm_status keep_if_open(qm_status status, qm_data **data)
     return status;
 }
 
-qm_status qm_data_open_path(const char *path, const qm_port *ports, size_t port_count,
+qm_status qm_data_open_path(const char *path, const qm_signature *signature,
                             const qm_data_options *options, qm_data **out, qm_error *err)
 {
-    QM_TRY(qm_data_new(ports, port_count, out, err));
+    QM_TRY(qm_data_new(signature, out, err));
     return keep_if_open(open_files(qm_data_source(*out), path, options, err), out);
 }
 
-qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count, const qm_port *ports,
-                                size_t port_count, qm_data **out, qm_error *err)
+qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count,
+                                const qm_signature *signature, qm_data **out, qm_error *err)
 {
-    QM_TRY(qm_data_new(ports, port_count, out, err));
+    QM_TRY(qm_data_new(signature, out, err));
     return keep_if_open(qm_source_open_callback(qm_data_source(*out), read, user, count, err), out);
+}
+
+static qm_status read_nothing(void *state, size_t index, qm_reading *reading, qm_error *err)
+{
+    (void)state, (void)index, (void)err;
+    *reading = (qm_reading){reading->inputs, .rows = 1, .place = "no input"};
+    return QM_OK;
+}
+
+qm_status qm_data_open_empty(qm_data **out, qm_error *err)
+{
+    QM_TRY(qm_data_new(&(qm_signature){0}, out, err));
+    qm_source *source = qm_data_source(*out);
+    source->sample_count = source->row_count = 1;
+    source->read = read_nothing;
+    return QM_OK;
 }

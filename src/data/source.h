@@ -22,8 +22,9 @@ void qm_reading_clear(qm_reading *reading, size_t port_count);
 typedef struct {
     /* Given to the function that opens the source. */
     qm_arena arena;
-    const qm_port *ports;
+    const qm_port *ports; /* all but the states */
     size_t port_count;
+    bool streams; /* there are states, so each sample follows on from the last */
 
     /* Set by that function. */
     size_t sample_count, row_count;
@@ -35,8 +36,8 @@ typedef struct {
     void (*close)(void *state); /* may be NULL; is also called when opening failed */
 } qm_source;
 
-/* A handle with copies of the ports, and a source that is still to be opened. */
-qm_status qm_data_new(const qm_port *ports, size_t port_count, qm_data **out, qm_error *err);
+/* A handle with a copy of the signature, and a source that is still to be opened. */
+qm_status qm_data_new(const qm_signature *signature, qm_data **out, qm_error *err);
 qm_source *qm_data_source(qm_data *data);
 const qm_listing *qm_data_images(const qm_data *data);
 

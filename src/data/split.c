@@ -165,3 +165,10 @@ qm_status qm_split_plan(const qm_port *ports, const qm_shape *shapes, size_t cou
     }
     return check_parts(&set, out, err);
 }
+
+void qm_split_by_rows(const qm_port *ports, const qm_shape *shapes, size_t count, qm_split *split)
+{
+    const array_set set = {ports, shapes, count};
+    if (split->join != QM_JOIN_STACK && split->items > 1 && rows_per_piece(&set) != SIZE_MAX)
+        *split = as_pieces(split->items, 1, false);
+}

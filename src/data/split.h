@@ -16,6 +16,9 @@ typedef struct {
 qm_status qm_split_plan(const qm_port *ports, const qm_shape *shapes, size_t count, qm_split *out,
                         qm_error *err);
 
+/* Makes each row a sample, if the plan is for a batch whose size the model leaves open. */
+void qm_split_by_rows(const qm_port *ports, const qm_shape *shapes, size_t count, qm_split *split);
+
 /* The shape of the part of an array that goes into a sample of `rows` rows. */
 qm_shape qm_split_part(const qm_split *split, const qm_shape *shape, size_t rows);
 

@@ -51,7 +51,7 @@ void qm_module_release(qm_module *module)
         free(graph->outputs.items);
     }
     for (size_t i = 0; i < module->files.count; i++)
-        qm_file_unmap(&module->files.items[i]);
+        qm_file_unmap(&module->files.items[i].bytes);
     free(module->files.items);
     qm_map_free(&module->names);
     qm_arena_free(&module->arena);

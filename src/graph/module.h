@@ -16,6 +16,11 @@ typedef struct {
     const char *key, *value;
 } qm_property;
 
+typedef struct {
+    const char *path;
+    qm_bytes bytes;
+} qm_mapped_file;
+
 struct qm_module {
     const char *path; /* for messages */
     qm_graph *graph;  /* the main graph, which heads the list of all */
@@ -32,8 +37,8 @@ struct qm_module {
     qm_arena arena;
     qm_map names; /* every value name in use */
     size_t renames;
-    QM_VEC(qm_bytes) files; /* mapped; constants borrow from them */
-    qm_module *origin;      /* a clone borrows strings and constants from it */
+    QM_VEC(qm_mapped_file) files; /* constants borrow from them */
+    qm_module *origin;            /* a clone borrows strings and constants from it */
     atomic_size_t references;
     bool out_of_memory; /* see graph/edit.h */
 };

@@ -10,7 +10,8 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "tensors are used as O
 qm_status qm_reader_map(qm_reader *reader, const char *path, qm_bytes *out)
 {
     QM_TRY(qm_file_map(path, out, reader->err));
-    if (!QM_PUSH(reader->module->files, *out)) {
+    const qm_mapped_file file = {qm_arena_string(&reader->module->arena, path), *out};
+    if (!file.path || !QM_PUSH(reader->module->files, file)) {
         qm_file_unmap(out);
         return QM_NOMEM(reader->err);
     }

@@ -1,5 +1,6 @@
 #include "quant/calibrate.h"
 
+#include "data/feedback.h"
 #include "engine/engine.h"
 #include "passes/passes.h"
 
@@ -44,7 +45,7 @@ static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor,
     return QM_OK;
 }
 
-static qm_status run_samples(qm_engine *engine, const char *model,
+static qm_status run_samples(qm_engine *engine, qm_feedback *feedback, const char *model,
                              const qm_calibration *calibration, qm_error *err)
 {
     qm_data *data = calibration->data;
@@ -57,8 +58,9 @@ static qm_status run_samples(qm_engine *engine, const char *model,
         QM_TRY(qm_data_next(data, &sample, err));
         if (!sample.inputs)
             return QM_OK;
-        QM_TRY_AT(qm_engine_run(engine, sample.inputs, &outputs, err), err, "%s on %s", model,
-                  sample.place);
+        QM_TRY_AT(qm_engine_run(engine, qm_feedback_inputs(feedback, &sample), &outputs, err), err,
+                  "%s on %s", model, sample.place);
+        QM_TRY_AT(qm_feedback_keep(feedback, outputs, err), err, "%s on %s", model, sample.place);
     }
 }
 
@@ -71,11 +73,13 @@ static qm_status observe(qm_module *module, const qm_watcher *watcher,
     QM_TRY(qm_module_clone(module, &runnable, err));
     const qm_engine_config config = {
         .isa = qm_isa_best(), .threads = calibration->threads, .watcher = watcher};
+    qm_feedback feedback = {.data = calibration->data};
     qm_status status = qm_fold_constants(runnable, true, err);
     if (status == QM_OK)
         status = qm_engine_create(runnable, &config, &engine, err);
     if (status == QM_OK)
-        status = run_samples(engine, module->path, calibration, err);
+        status = run_samples(engine, &feedback, module->path, calibration, err);
+    qm_feedback_free(&feedback);
     qm_engine_free(engine);
     qm_module_release(runnable);
     return status;

@@ -152,7 +152,8 @@ qm_data *must_open(const char *path, const qm_port *ports, size_t count,
 {
     qm_error err;
     qm_data *data;
-    EXPECT_OK(qm_data_open_path(path, ports, count, options, &data, &err));
+    EXPECT_OK(
+        qm_data_open_path(path, &(qm_signature){ports, .port_count = count}, options, &data, &err));
     return data;
 }
 
@@ -170,7 +171,8 @@ qm_status read_through(const char *path, const qm_port *ports, size_t count,
 {
     qm_data *data;
     *err = (qm_error){"no error"};
-    QM_TRY(qm_data_open_path(path, ports, count, options, &data, err));
+    QM_TRY(
+        qm_data_open_path(path, &(qm_signature){ports, .port_count = count}, options, &data, err));
     qm_sample sample;
     qm_status status;
     do

@@ -23,7 +23,8 @@ TEST(samples_are_converted_and_end_at_the_count)
     qm_error err;
     qm_data *data;
     double value;
-    EXPECT_OK(qm_data_open_callback(give_index, &value, 2, &port, 1, &data, &err));
+    EXPECT_OK(qm_data_open_callback(give_index, &value, 2, &(qm_signature){&port, .port_count = 1},
+                                    &data, &err));
     must_read(data);
     qm_sample sample = must_read(data);
     assert_int_equal(sample.inputs->dtype, QM_FLOAT32);
@@ -39,10 +40,12 @@ TEST(a_callback_that_gives_nothing_is_an_error)
     qm_data *data;
     qm_sample sample;
     qm_status answer = QM_ERR_IO;
-    EXPECT_ERROR(qm_data_open_callback(give_nothing, &answer, 0, &port, 1, &data, &err),
+    EXPECT_ERROR(qm_data_open_callback(give_nothing, &answer, 0,
+                                       &(qm_signature){&port, .port_count = 1}, &data, &err),
                  QM_ERR_DATA, "no samples");
     assert_null(data);
-    EXPECT_OK(qm_data_open_callback(give_nothing, &answer, 1, &port, 1, &data, &err));
+    EXPECT_OK(qm_data_open_callback(give_nothing, &answer, 1,
+                                    &(qm_signature){&port, .port_count = 1}, &data, &err));
     EXPECT_ERROR(qm_data_next(data, &sample, &err), QM_ERR_IO, "sample 0: the callback failed");
     answer = QM_OK;
     qm_data_rewind(data);
