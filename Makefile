@@ -9,6 +9,7 @@
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
 #   make bench      speed against ONNX Runtime, then peak memory
 #   make accuracy   accuracy against ONNX Runtime's quantizer
+#   make survey     18 real models of all kinds, against ONNX Runtime's quantizer
 #
 # ARGS goes to the benchmarks, as in: make bench ARGS="--calib photos --threads 4"
 
@@ -19,17 +20,18 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
-TEST_PACKAGES := libcmocka-dev clang-format clang-tidy g++
+TEST_PACKAGES := libcmocka-dev clang-format clang-tidy g++ espeak-ng
 NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
 BENCH_ENV := .cache/venv-bench
+TRANSFORMERS := detr_resnet50 distilbert gpt2 vit_b16 whisper_tiny_encoder
 C_FILES = $(shell find include src tests examples bench -name '*.[ch]')
 
 export QMILL := $(CURDIR)/build/qmill
 
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop lint format \
-    models bench accuracy
+    models bench accuracy survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
 .NOTPARALLEL:
 
@@ -112,6 +114,11 @@ bench: all models
 
 accuracy: all models
 	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)
+
+survey: all $(BENCH_ENV)/ready
+	@$(NEED) espeak-ng
+	$(BENCH_ENV)/bin/python bench/fetch_models.py $(TRANSFORMERS)
+	$(BENCH_ENV)/bin/python bench/survey.py $(ARGS)
 
 .cache/venv-%/ready: requirements/%.txt requirements/onnx.txt
 	@$(NEED) python3-venv

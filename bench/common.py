@@ -21,6 +21,15 @@ QMILL = Path(os.environ.get("QMILL", ROOT / "build" / "qmill"))
 RESNET18 = MODELS / "resnet18.onnx"
 RESNET50 = MODELS / "resnet50.onnx"
 
+# The transformers of the survey: their files' stems, and their names on the hub.
+TRANSFORMERS = {
+    "vit_b16": "google/vit-base-patch16-224",
+    "detr_resnet50": "facebook/detr-resnet-50",
+    "distilbert": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+    "gpt2": "openai-community/gpt2",
+    "whisper_tiny_encoder": "openai/whisper-tiny",
+}
+
 
 @dataclass(frozen=True)
 class Preprocessing:

@@ -1,29 +1,106 @@
-"""Fetches trained timm models by name and exports them as ONNX to .cache/models."""
+"""Fetches trained models by name and exports them as ONNX to .cache/models."""
 
 import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import timm
 import torch
+import transformers
 
-from common import MODELS, staged
+from common import MODELS, TRANSFORMERS, staged
 
 DEFAULT_NAMES = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"]
 
 
-def export(name: str, path: Path) -> None:
-    """Writes the hub's model `name` as one file, with a symbolic batch size."""
-    model = timm.create_model(f"hf-hub:{name}", pretrained=True).eval()
-    # The exporter would take a batch of one for a constant.
-    example = torch.zeros(2, *model.pretrained_cfg["input_size"])
+@dataclass(frozen=True)
+class Export:
+    """A network, an example of each input, and the axes that all inputs leave symbolic.
+
+    The examples have no symbolic axis of length one, which the exporter would take for a constant.
+    """
+
+    network: torch.nn.Module
+    inputs: dict[str, torch.Tensor]
+    outputs: list[str]
+    symbolic: dict[int, str]
+
+
+def timm_classifier(name: str) -> Export:
+    network = timm.create_model(f"hf-hub:{name}", pretrained=True)
+    example = torch.zeros(2, *network.pretrained_cfg["input_size"])
+    return Export(network, {"input": example}, ["logits"], {0: "N"})
+
+
+class Fields(torch.nn.Module):
+    """A network of transformers with positional inputs, and only some of its outputs."""
+
+    def __init__(self, network: Any, inputs: list[str], outputs: list[str]) -> None:
+        super().__init__()
+        self.network, self.inputs, self.outputs = network, inputs, outputs
+
+    def forward(self, first: torch.Tensor, second: torch.Tensor | None = None) -> Any:
+        result = self.network(**dict(zip(self.inputs, (first, second), strict=False)))
+        return tuple(result[name] for name in self.outputs)
+
+
+def transformer(
+    network: Any, inputs: dict[str, torch.Tensor], outputs: list[str], symbolic: dict[int, str]
+) -> Export:
+    return Export(Fields(network, list(inputs), outputs), inputs, outputs, symbolic)
+
+
+def text_model(network: Any) -> Export:
+    tokens = {name: torch.ones(2, 8, dtype=torch.int64) for name in ("input_ids", "attention_mask")}
+    return transformer(network, tokens, ["logits"], {0: "N", 1: "T"})
+
+
+def vit(name: str) -> Export:
+    network = transformers.AutoModelForImageClassification.from_pretrained(name)
+    return transformer(network, {"pixel_values": torch.zeros(2, 3, 224, 224)}, ["logits"], {0: "N"})
+
+
+def detr(name: str) -> Export:
+    network = transformers.AutoModelForObjectDetection.from_pretrained(name)
+    image = {"pixel_values": torch.zeros(1, 3, 480, 640)}
+    return transformer(network, image, ["logits", "pred_boxes"], {})
+
+
+def distilbert(name: str) -> Export:
+    return text_model(transformers.AutoModelForSequenceClassification.from_pretrained(name))
+
+
+def gpt2(name: str) -> Export:
+    return text_model(transformers.AutoModelForCausalLM.from_pretrained(name, use_cache=False))
+
+
+def whisper_encoder(name: str) -> Export:
+    network = transformers.AutoModel.from_pretrained(name).get_encoder()
+    features = {"input_features": torch.zeros(2, 80, 3000)}
+    return transformer(network, features, ["last_hidden_state"], {0: "N"})
+
+
+LOADERS: dict[str, Callable[[str], Export]] = {
+    "vit_b16": vit,
+    "detr_resnet50": detr,
+    "distilbert": distilbert,
+    "gpt2": gpt2,
+    "whisper_tiny_encoder": whisper_encoder,
+}
+
+
+def save(export: Export, path: Path) -> None:
+    """Writes the network as one file."""
     with staged(path) as draft:
         torch.onnx.export(
-            model,
-            (example,),
+            export.network.eval(),
+            tuple(export.inputs.values()),
             draft,
-            input_names=["input"],
-            output_names=["logits"],
-            dynamic_shapes=({0: "N"},),
+            input_names=list(export.inputs),
+            output_names=export.outputs,
+            dynamic_shapes=[export.symbolic] * len(export.inputs),
             external_data=False,
             verbose=False,
         )
@@ -36,15 +113,16 @@ def main() -> None:
         nargs="*",
         default=DEFAULT_NAMES,
         metavar="NAME",
-        help="OWNER/ARCHITECTURE.WEIGHTS, saved as ARCHITECTURE.onnx (default: %(default)s)",
+        help=f"one of {', '.join(TRANSFORMERS)}; or a timm model, OWNER/ARCHITECTURE.WEIGHTS,"
+        " saved as ARCHITECTURE.onnx (default: %(default)s)",
     )
     for name in parser.parse_args().names:
         path = MODELS / f"{Path(name).stem}.onnx"
         if path.exists():
             print(f"{path} is there already; remove it to fetch it again")
-        else:
-            export(name, path)
-            print(f"{name} is now {path}")
+            continue
+        save(LOADERS[name](TRANSFORMERS[name]) if name in LOADERS else timm_classifier(name), path)
+        print(f"{name} is now {path}")
 
 
 if __name__ == "__main__":

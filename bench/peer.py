@@ -2,10 +2,11 @@
 
 import hashlib
 import math
+import os
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from PIL import Image
 from common import CACHE, Preprocessing, images_in, preprocessing_of, scratch, staged
 
 Floats = NDArray[np.float32]
+Feeds = dict[str, NDArray[Any]]
 
 VERSION: str = ort.__version__
 
@@ -71,6 +73,17 @@ class Session:
         return output
 
 
+def exact_session(model: Path, optimized: bool) -> Any:
+    """A session whose integer kernels do not saturate on x86 processors without VNNI."""
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    if not optimized:
+        options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return ort.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+
 def optimized_operators(model: Path) -> Counter[str]:
     """How many of each operator ONNX Runtime really runs for `model`."""
     with scratch() as folder:
@@ -83,23 +96,61 @@ def optimized_operators(model: Path) -> Counter[str]:
 
 
 class CalibrationReader:
-    """Images, through the methods of ONNX Runtime's CalibrationDataReader."""
+    """Samples that are read on demand, through the methods of a CalibrationDataReader."""
 
-    def __init__(self, model: Path, images: Sequence[Path]) -> None:
-        self._input = onnx.load(model).graph.input[0].name
-        self._preprocessing = preprocessing_of(model)
-        self._images = images
-        self._pending = iter(images)
+    def __init__(self, read: Callable[[int], Feeds], count: int) -> None:
+        self._read, self._count = read, count
+        self.set_range(0, count)
 
     def __len__(self) -> int:
-        return len(self._images)
+        return self._count
 
     def set_range(self, start_index: int, end_index: int) -> None:
-        self._pending = iter(self._images[start_index:end_index])
+        self._pending = map(self._read, range(start_index, end_index))
 
-    def get_next(self) -> dict[str, Floats] | None:
-        image = next(self._pending, None)
-        return {self._input: load_image(image, self._preprocessing)} if image else None
+    def get_next(self) -> Feeds | None:
+        return next(self._pending, None)
+
+
+@contextmanager
+def working_in(folder: Path) -> Iterator[None]:
+    before = Path.cwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)
+
+
+def preparations(model: Path, folder: Path) -> Iterator[Path]:
+    """The model after all of the pre-processing that the quantizer asks for, some, and none."""
+    opsets = {opset.domain: opset.version for opset in onnx.load(model).opset_import}
+    if opsets[""] < 13:  # Scales per channel need that.
+        upgraded = onnx.version_converter.convert_version(onnx.load(model), 13)
+        onnx.save(upgraded, model := folder / "upgraded.onnx")
+    model, ready = model.resolve(), folder / "ready.onnx"
+    for skip_symbolic_shape in (False, True):
+        ready.unlink(missing_ok=True)
+        with suppress(Exception), working_in(folder):  # It leaves files behind when it fails.
+            quant_pre_process(model, ready, skip_symbolic_shape=skip_symbolic_shape)
+        if ready.exists():
+            yield ready
+    yield model
+
+
+def quantize(model: Path, reader: CalibrationReader, at_once: int, setting: str, to: Path) -> None:
+    """Runs quantize_static on the first of the model's preparations that it takes."""
+    # Despite its name, this option applies to every method.
+    options = {"CalibStridedMinMax": math.gcd(len(reader), at_once)}
+    with scratch() as folder, redirect_stdout(sys.stderr):
+        print(f"Quantizing {model.stem} with ONNX Runtime ({setting})")
+        for prepared in preparations(model, folder):
+            try:
+                quantize_static(prepared, to, reader, extra_options=options, **SETTINGS[setting])
+                return
+            except Exception as error:  # It has no class of errors of its own.
+                failure = error
+    raise failure
 
 
 def fingerprint(model: Path, images: Sequence[Path], setting: str) -> str:
@@ -117,16 +168,8 @@ def quantized(model: Path, calib: Path, setting: str) -> Path:
     path = CACHE / "onnxruntime" / name
     if path.exists():
         return path
-    with staged(path) as draft, redirect_stdout(sys.stderr):
-        print(f"Quantizing {model.stem} with ONNX Runtime ({setting})")
-        prepared = draft.with_name("prepared.onnx")
-        quant_pre_process(model, prepared)
-        quantize_static(
-            prepared,
-            draft,
-            CalibrationReader(model, images),
-            # Despite its name, this option applies to every method.
-            extra_options={"CalibStridedMinMax": math.gcd(len(images), IMAGES_AT_ONCE)},
-            **SETTINGS[setting],
-        )
+    port, how = onnx.load(model).graph.input[0].name, preprocessing_of(model)
+    reader = CalibrationReader(lambda index: {port: load_image(images[index], how)}, len(images))
+    with staged(path) as draft:
+        quantize(model, reader, IMAGES_AT_ONCE, setting, draft)
     return path
