@@ -5,11 +5,13 @@
 #include "analyze/noise.h"
 #include "kernels/kernels.h"
 #include "ops/layer.h"
+#include "quant/saturation.h"
 
 typedef struct qm_layer_pair {
     const char *name;
     qm_affine affine;
-    qm_tensor kept; /* the float model's, on the current sample */
+    qm_bounds counted; /* what is clipped beyond these is no error, since no reader would notice */
+    qm_tensor kept;    /* the float model's, on the current sample */
     bool kept_channels_last, measured;
     qm_noise noise;
 } pair;
@@ -59,7 +61,8 @@ static qm_status measure(void *user, const qm_value *value, const qm_tensor *cod
     for (size_t i = 0, count = qm_real_elements(meter->sample, codes); i < count; i++) {
         const int64_t code =
             codes->dtype == QM_UINT8 ? ((const uint8_t *)codes->data)[i] : qm_tensor_int(codes, i);
-        qm_noise_add(&noise, wanted[i], qm_decode((int32_t)code, p->affine));
+        qm_noise_add(&noise, QM_MIN(QM_MAX(wanted[i], p->counted.min), p->counted.max),
+                     qm_decode((int32_t)code, p->affine));
     }
     p->noise = noise;
     p->measured = true;
@@ -87,6 +90,20 @@ static const qm_value *find_original(const qm_module *original, const qm_node *e
             return found;
     }
     return find_live(original, qm_node_input(encoder, 0)->name);
+}
+
+static qm_bounds counted_range(const qm_value *value, qm_affine affine, qm_dtype dtype)
+{
+    const qm_saturation saturation = qm_saturation_of(value);
+    const qm_format format = qm_format_of(dtype);
+    const qm_bounds coded = {qm_decode(format.min, affine), qm_decode(format.max, affine)};
+    qm_bounds bounds = saturation.bounds;
+    /* With an addend, where saturation starts differs from element to element. */
+    if (isfinite(bounds.min))
+        bounds.min = saturation.addend ? coded.min : fminf(bounds.min, coded.min);
+    if (isfinite(bounds.max))
+        bounds.max = saturation.addend ? coded.max : fmaxf(bounds.max, coded.max);
+    return bounds;
 }
 
 qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
@@ -120,7 +137,9 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
         affine.zero_point += qm_format_of(codes->tensor.dtype).min - qm_format_of(stored).min;
         pair *p = meter->by_original[wanted->id] = meter->by_quantized[codes->id] =
             &meter->pairs[meter->count++];
-        *p = (pair){.name = wanted->name, .affine = affine};
+        *p = (pair){.name = wanted->name,
+                    .affine = affine,
+                    .counted = counted_range(wanted, affine, codes->tensor.dtype)};
         kept[wanted->id] = measured[codes->id] = true;
     }
     return QM_OK;

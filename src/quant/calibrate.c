@@ -3,35 +3,12 @@
 #include "data/feedback.h"
 #include "engine/engine.h"
 #include "passes/passes.h"
+#include "quant/bias_correction.h"
 
 typedef struct {
     qm_statistics *statistics;
     qm_counter counter;
 } observation;
-
-static void add_channel_sums(qm_statistics *s, const qm_tensor *tensor, bool channels_last)
-{
-    const qm_shape *shape = &tensor->shape;
-    const int axis = s->channel_is_last ? shape->rank - 1 : 1;
-    if (shape->rank < 2 || shape->dims[axis] != (int64_t)s->channels)
-        return;
-    /* How many elements in a row, as they are stored, belong to one channel. */
-    size_t run = qm_shape_span(shape, axis + 1, shape->rank);
-    if (channels_last)
-        run = axis == 1 ? 1 : (size_t)shape->dims[1];
-    const size_t count = qm_tensor_count(tensor);
-    const float *x = tensor->data;
-    for (const float *end = x + count; x < end && run == 1; x += s->channels)
-        for (size_t c = 0; c < s->channels; c++)
-            s->channel_sums[c] += x[c];
-    for (size_t start = 0; start < count && run > 1; start += run) {
-        double sum = 0;
-        for (size_t i = start; i < start + run; i++)
-            sum += x[i];
-        s->channel_sums[start / run % s->channels] += sum;
-    }
-    s->summed += count / s->channels;
-}
 
 static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor, bool channels_last,
                      qm_error *err)
@@ -40,8 +17,8 @@ static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor,
     const observation *o = user;
     qm_statistics *s = &o->statistics[value->id];
     qm_summary_add(&s->summary, tensor->data, qm_tensor_count(tensor), &o->counter);
-    if (s->channel_sums)
-        add_channel_sums(s, tensor, channels_last);
+    if (s->means.sums)
+        qm_channel_means_add(&s->means, tensor, channels_last);
     return QM_OK;
 }
 
@@ -95,12 +72,31 @@ static qm_status prepare_statistics(qm_sites *sites, qm_arena *arena, qm_error *
         bool histogram = false;
         for (const qm_site *site = sites->by_value[id]; site; site = site->next) {
             sites->watched[id] |= site->watched;
-            histogram |= site->watched && site->leader->observer == QM_OBSERVER_MSE;
+            histogram |=
+                site->leader->observer == QM_OBSERVER_MSE && !qm_value_constant(site->value);
         }
         uint64_t *bins = histogram ? QM_NEW(arena, uint64_t, QM_BINS) : NULL;
         if (histogram && !bins)
             return QM_NOMEM(err);
         sites->statistics[id].summary = qm_summary_make(bins);
+    }
+    return QM_OK;
+}
+
+static qm_status prepare_means(qm_sites *sites, qm_dispatch *dispatch, qm_error *err)
+{
+    QM_EACH_NODE (node, dispatch->graph) {
+        const qm_unit *unit = qm_unit_ending_in(dispatch, node);
+        if (!unit || !unit->has_weights)
+            continue;
+        const qm_value *input = qm_node_input(unit->root, 0);
+        qm_channel_means *means = &sites->statistics[input->id].means;
+        if (means->sums || qm_value_constant(input) || !qm_means_for(&unit->layer, means))
+            continue;
+        means->sums = QM_NEW(&dispatch->arena, double, means->channels);
+        if (!means->sums)
+            return QM_NOMEM(err);
+        sites->watched[input->id] = true;
     }
     return QM_OK;
 }
@@ -115,6 +111,8 @@ qm_status qm_calibrate(qm_sites *sites, qm_dispatch *dispatch, const qm_calibrat
     if (!calibration->data)
         return QM_FAIL(err, QM_ERR_ARGUMENT,
                        "%s: static quantization needs sample data to calibrate on", module->path);
+    if (calibration->channel_means)
+        QM_TRY(prepare_means(sites, dispatch, err));
     observation o = {.statistics = sites->statistics};
     QM_TRY(qm_counter_init(&o.counter, calibration->threads, &dispatch->arena, err));
     return observe(module, &(qm_watcher){sites->watched, see, &o}, calibration, err);

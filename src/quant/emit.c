@@ -123,7 +123,7 @@ static void emit_unit(const qm_sites *sites, const qm_unit *unit)
 {
     const qm_format *format = &unit->config.input;
     if (unit->has_weights)
-        qm_quantize_layer(unit, qm_site_of(sites, qm_node_input(unit->root, 0), format));
+        qm_quantize_layer(unit, sites);
     for (size_t i = 0; format->dtype != QM_FLOAT32 && i < unit->input_count; i++)
         emit_input(qm_site_of(sites, unit->inputs[i]->value, format), unit->inputs[i]);
     for (size_t i = 0; i < unit->node_count; i++)

@@ -6,7 +6,7 @@ enum { CANDIDATES = 64, ROUNDS = 2 };
 
 /* Rounding errors are independent, and later layers average them away. Clipping errors all have one
  * sign and come in clusters, on the strongest features, so they count for more. */
-static const double clipping_weight = 4;
+static const double clipping_weight = 16;
 
 static double squared_error(const qm_summary *summary, const qm_format *format, qm_bounds range)
 {

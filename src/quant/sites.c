@@ -1,6 +1,9 @@
 #include "quant/sites.h"
 
+#include <math.h>
+
 #include "quant/observer.h"
+#include "quant/saturation.h"
 
 qm_site *qm_site_of(const qm_sites *sites, const qm_value *value, const qm_format *format)
 {
@@ -120,6 +123,21 @@ static void demote_unbounded(const qm_sites *sites, qm_dispatch *dispatch)
     }
 }
 
+/* The part of a range that matters to the tensor's readers. */
+static qm_bounds trim(const qm_sites *sites, const qm_value *value, qm_bounds range)
+{
+    qm_saturation saturation = qm_saturation_of(value);
+    if (saturation.addend) {
+        const qm_bounds other = sites->statistics[saturation.addend->id].summary.range;
+        if (other.min > other.max)
+            return range;
+        saturation.bounds.min -= other.max;
+        saturation.bounds.max -= other.min;
+    }
+    return (qm_bounds){fmaxf(range.min, fminf(saturation.bounds.min, 0)),
+                       fminf(range.max, fmaxf(saturation.bounds.max, 0))};
+}
+
 static void resolve_group(const qm_sites *sites, qm_site *leader)
 {
     uint64_t bins[QM_BINS] = {0};
@@ -132,6 +150,8 @@ static void resolve_group(const qm_sites *sites, qm_site *leader)
         if (site->value->is_output || (!summary.bins && summary.range.min <= summary.range.max))
             observer = QM_OBSERVER_MINMAX;
     }
+    if (observer == QM_OBSERVER_MSE && !leader->next_follower)
+        merged.range = trim(sites, leader->value, merged.range);
     const qm_affine affine = qm_observe(&merged, observer, &leader->format);
     for (qm_site *site = leader; site; site = site->next_follower)
         site->affine = affine;

@@ -2,6 +2,7 @@
 #ifndef QM_QUANT_SITES_H
 #define QM_QUANT_SITES_H
 
+#include "quant/channel_means.h"
 #include "quant/dispatch.h"
 #include "quant/summary.h"
 
@@ -23,9 +24,7 @@ typedef struct qm_site {
 /* What calibration learns about one value. */
 typedef struct {
     qm_summary summary;
-    double *channel_sums; /* NULL unless a layer reads it and its bias is to be corrected */
-    size_t channels, summed;
-    bool channel_is_last; /* else it is axis 1 */
+    qm_channel_means means; /* if a layer reads it, and its bias is to be corrected */
 } qm_statistics;
 
 typedef struct {

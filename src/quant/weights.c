@@ -3,9 +3,19 @@
 #include <math.h>
 
 #include "graph/edit.h"
+#include "quant/bias_correction.h"
 
 /* Half of int32; the other half is left for the sum of products. */
 static const double largest_bias_code = 0x1p30;
+
+typedef struct {
+    const qm_unit *unit;
+    const qm_layer *layer;
+    qm_graph *graph;
+    const qm_site *input;
+    double *bias; /* by channel */
+    qm_arena scratch;
+} job;
 
 qm_value *qm_add_decoder(qm_node *before, const char *stem, qm_value *codes, qm_value *scale,
                          qm_value *zero_point, int axis)
@@ -20,109 +30,162 @@ qm_value *qm_add_decoder(qm_node *before, const char *stem, qm_value *codes, qm_
 }
 
 /* A scalar for a count of 1, since runtimes take a vector to mean one value for each channel. */
-static qm_value *add_parameters(const qm_value *of, const char *suffix, qm_dtype dtype,
-                                size_t count)
+static qm_value *add_parameters(qm_graph *graph, const char *stem, const char *suffix,
+                                qm_dtype dtype, size_t count)
 {
-    const qm_tensor zeros = {dtype, {count > 1, {(int64_t)count}}, NULL};
-    return qm_graph_add_constant(of->graph, of->name, suffix, &zeros);
-}
-
-static double bias_of(const qm_layer *layer, size_t channel)
-{
-    const qm_tensor *bias = qm_value_constant(layer->bias);
-    return bias ? qm_tensor_double(bias, channel % qm_tensor_count(bias)) : 0;
-}
-
-static void find_ranges(const qm_layer *layer, qm_bounds *ranges, size_t count)
-{
-    const qm_kernels kernels = qm_kernels_for(layer->run < 16 ? QM_ISA_SCALAR : qm_isa_best());
-    const float *weights = layer->weight->tensor.data;
-    for (size_t start = 0; start < layer->count; start += layer->run)
-        kernels.range(layer->run, weights + start, &ranges[start / layer->run % count]);
+    return qm_graph_add_constant(graph, stem, suffix,
+                                 &(qm_tensor){dtype, {count > 1, {(int64_t)count}}, NULL});
 }
 
 /* A channel's scale also sets the unit of its bias, which must fit in 32 bits. So a channel of tiny
  * or zero weights gets the scale that its bias needs. */
-static void choose_maps(const qm_unit *unit, const qm_site *input, const qm_bounds *ranges,
-                        qm_affine *maps, size_t count)
+static qm_affine *choose_maps(job *j, size_t count)
 {
-    const qm_layer *layer = &unit->layer;
+    const qm_layer *layer = j->layer;
+    qm_bounds *ranges = QM_NEW(&j->scratch, qm_bounds, count);
+    qm_affine *maps = QM_NEW(&j->scratch, qm_affine, count);
+    if (!ranges || !maps)
+        return NULL;
+    qm_range_fn *widen =
+        qm_kernels_for(layer->run < QM_CACHE_LINE ? QM_ISA_SCALAR : qm_isa_best()).range;
+    for (size_t start = 0; start < layer->count; start += layer->run)
+        widen(layer->run, (const float *)layer->weight->tensor.data + start,
+              &ranges[start / layer->run % count]);
+
     for (size_t i = 0; i < count; i++) {
         float least = 0;
-        for (size_t c = i; unit->config.bias.dtype == QM_INT32 && c < layer->channels; c += count)
-            least = fmaxf(
-                least, (float)(fabs(bias_of(layer, c)) / input->affine.scale / largest_bias_code));
-        maps[i] = qm_affine_for_range(&unit->config.weight, ranges[i].min, ranges[i].max);
+        for (size_t c = i; j->unit->config.bias.dtype == QM_INT32 && c < layer->channels;
+             c += count)
+            least = fmaxf(least,
+                          (float)(fabs(j->bias[c]) / j->input->affine.scale / largest_bias_code));
+        maps[i] = qm_affine_for_range(&j->unit->config.weight, ranges[i].min, ranges[i].max);
         if (maps[i].scale < least || (ranges[i].min == ranges[i].max && isnormal(least)))
             maps[i].scale = least;
     }
+    return maps;
 }
 
-static void quantize_weight(const qm_unit *unit, const qm_site *input)
+static void round_run(const float *exact, size_t count, qm_affine map, qm_format format,
+                      uint8_t *codes, float *rounded)
 {
-    const qm_layer *layer = &unit->layer;
-    const qm_format *format = &unit->config.weight;
-    const qm_value *weight = layer->weight;
-    qm_graph *graph = weight->graph;
+    for (size_t i = 0; i < count; i++) {
+        const int32_t code = qm_encode(exact[i], map, &format);
+        codes[i] = (uint8_t)code;
+        rounded[i] = qm_decode(code, map);
+    }
+}
+
+static bool quantize_weight(job *j, const qm_channel_means *means)
+{
+    const qm_layer *layer = j->layer;
+    const qm_format *format = &j->unit->config.weight;
+    const char *name = layer->weight->name;
     const size_t count = format->per_channel ? (size_t)layer->shape.dims[layer->axis] : 1;
-    qm_bounds *ranges = qm_module_alloc(graph->module, count, sizeof *ranges);
-    qm_affine *maps = qm_module_alloc(graph->module, count, sizeof *maps);
-    qm_value *codes = qm_graph_add_constant(graph, weight->name, "_quantized",
+    const qm_affine *maps = choose_maps(j, count);
+    float *rounded = QM_NEW(&j->scratch, float, layer->count);
+    qm_value *codes = qm_graph_add_constant(j->graph, name, "_quantized",
                                             &(qm_tensor){format->dtype, layer->shape, NULL});
-    qm_value *scale = add_parameters(weight, "_scale", QM_FLOAT32, count);
-    qm_value *zero_point = add_parameters(weight, "_zero_point", format->dtype, count);
-    if (!ranges || !maps || !codes || !scale || !zero_point)
-        return;
-    find_ranges(layer, ranges, count);
-    choose_maps(unit, input, ranges, maps, count);
+    qm_value *scale = add_parameters(j->graph, name, "_scale", QM_FLOAT32, count);
+    qm_value *zero_point = add_parameters(j->graph, name, "_zero_point", format->dtype, count);
+    if (!maps || !rounded || !codes || !scale || !zero_point)
+        return false;
     for (size_t i = 0; i < count; i++) {
         ((float *)scale->tensor.data)[i] = maps[i].scale;
         qm_store_int(format->dtype, zero_point->tensor.data, i, maps[i].zero_point);
     }
-    const float *numbers = weight->tensor.data;
-    uint8_t *bytes = codes->tensor.data;
-    for (size_t start = 0; start < layer->count; start += layer->run) {
-        const qm_affine map = maps[start / layer->run % count];
-        for (size_t i = start; i < start + layer->run; i++)
-            bytes[i] = (uint8_t)qm_encode(numbers[i], map, format);
-    }
-    qm_node_set_input(
-        unit->root, 1,
-        qm_add_decoder(unit->root, weight->name, codes, scale, zero_point, layer->axis));
+    for (size_t at = 0; at < layer->count; at += layer->run)
+        round_run((const float *)layer->weight->tensor.data + at, layer->run,
+                  maps[at / layer->run % count], *format, (uint8_t *)codes->tensor.data + at,
+                  rounded + at);
+    qm_correct_bias(layer, means, rounded, j->bias);
+    qm_node_set_input(layer->node, 1,
+                      qm_add_decoder(layer->node, name, codes, scale, zero_point, layer->axis));
+    return true;
 }
 
-/* Runtimes use the codes and assume this scale, so it must be exactly input * weight. */
-static void quantize_bias(const qm_unit *unit, const qm_site *input)
+static qm_value *add_bias(const job *j, const char *stem, const char *suffix, qm_dtype dtype)
 {
-    const qm_layer *layer = &unit->layer;
-    const qm_node *decoder = qm_node_input(unit->root, 1)->producer;
+    return qm_graph_add_constant(j->graph, stem, suffix,
+                                 &(qm_tensor){dtype, {1, {(int64_t)j->layer->channels}}, NULL});
+}
+
+/* Runtimes use the codes and assume their scale, so it must be exactly input * weight. NULL where
+ * learned scales, which must not change, do not let the bias fit. */
+static qm_value *add_integer_bias(const job *j, const char *stem)
+{
+    const qm_layer *layer = j->layer;
+    const qm_node *decoder = qm_node_input(layer->node, 1)->producer;
     const qm_tensor *weight_scale = decoder ? qm_value_constant(qm_node_input(decoder, 1)) : NULL;
-    if (!weight_scale || layer->channels % QM_MAX(qm_tensor_count(weight_scale), 1) != 0 ||
-        qm_tensor_count(weight_scale) == 0)
-        return;
-    const size_t scales = qm_tensor_count(weight_scale), count = scales > 1 ? layer->channels : 1;
-    const qm_tensor zeros = {QM_INT32, {1, {(int64_t)layer->channels}}, NULL};
-    qm_value *codes =
-        qm_graph_add_constant(layer->bias->graph, layer->bias->name, "_quantized", &zeros);
-    qm_value *scale = add_parameters(layer->bias, "_scale", QM_FLOAT32, count);
-    if (!codes || !scale)
-        return;
-    for (size_t c = 0; c < layer->channels; c++) {
-        const float step = input->affine.scale * (float)qm_tensor_double(weight_scale, c % scales);
-        const double code = nearbyint(bias_of(layer, c) / step);
+    const size_t scales = weight_scale ? qm_tensor_count(weight_scale) : 0;
+    if (scales == 0 || layer->channels % scales != 0)
+        return NULL;
+    const size_t count = scales > 1 ? layer->channels : 1;
+    qm_value *codes = add_bias(j, stem, "_quantized", QM_INT32);
+    qm_value *scale = add_parameters(j->graph, stem, "_scale", QM_FLOAT32, count);
+    for (size_t c = 0; codes && scale && c < layer->channels; c++) {
+        const float step =
+            j->input->affine.scale * (float)qm_tensor_double(weight_scale, c % scales);
+        const double code = nearbyint(j->bias[c] / step);
         if (!(fabs(code) <= INT32_MAX))
-            return; /* only with learned scales, which must not change: the bias stays float */
+            return NULL;
         ((float *)scale->tensor.data)[c % count] = step;
         ((int32_t *)codes->tensor.data)[c] = (int32_t)code;
     }
-    qm_node_set_input(unit->root, 2,
-                      qm_add_decoder(unit->root, layer->bias->name, codes, scale, NULL, 0));
+    return qm_add_decoder(layer->node, stem, codes, scale, NULL, 0);
 }
 
-void qm_quantize_layer(const qm_unit *unit, const qm_site *input)
+/* The operand that holds the layer's bias. That of a MatMul belongs to an Add in its unit. */
+static qm_use *find_bias(const qm_unit *unit)
 {
-    if (qm_value_constant(unit->layer.weight))
-        quantize_weight(unit, input);
-    if (qm_value_constant(unit->layer.bias) && unit->config.bias.dtype == QM_INT32)
-        quantize_bias(unit, input);
+    qm_node *root = unit->root;
+    if (unit->layer.bias || !qm_node_is(root, "MatMul") || root == unit->last)
+        return unit->layer.bias ? &root->operands[2] : NULL;
+    qm_node *add = qm_value_sole_reader(root->outputs[0]);
+    if (!qm_node_is(add, "Add"))
+        return NULL;
+    qm_use *use = &add->operands[qm_node_input(add, 0) == root->outputs[0]];
+    const qm_shape vector = {1, {(int64_t)unit->layer.channels}};
+    return qm_value_constant(use->value) && qm_shape_equal(&use->value->tensor.shape, &vector)
+               ? use
+               : NULL;
+}
+
+static bool quantize_layer(job *j, const qm_channel_means *means)
+{
+    const qm_layer *layer = j->layer;
+    const qm_use *use = find_bias(j->unit);
+    const qm_tensor *bias = use ? qm_value_constant(use->value) : NULL;
+    j->bias = QM_NEW(&j->scratch, double, layer->channels);
+    if (!j->bias)
+        return false;
+    for (size_t c = 0; bias && c < layer->channels; c++)
+        j->bias[c] = qm_tensor_double(bias, c % qm_tensor_count(bias));
+    if (qm_value_constant(layer->weight) && !quantize_weight(j, means))
+        return false;
+
+    /* A layer without a bias gains one for the correction, if it has an input for that. */
+    if (!bias && (use || means->count == 0 || qm_node_is(layer->node, "MatMul")))
+        return true;
+    const char *stem =
+        use ? use->value->name : qm_arena_printf(&j->scratch, "%s_bias", layer->weight->name);
+    qm_node *holder = use ? use->node : layer->node;
+    if (!stem)
+        return false;
+    qm_value *value = holder == layer->node && j->unit->config.bias.dtype == QM_INT32
+                          ? add_integer_bias(j, stem)
+                          : NULL;
+    if (!value && (value = add_bias(j, stem, "_adjusted", QM_FLOAT32)))
+        qm_convert(QM_FLOAT32, value->tensor.data, QM_FLOAT64, j->bias, layer->channels);
+    qm_node_set_input(holder, use ? qm_use_index(use) : 2, value);
+    return true;
+}
+
+void qm_quantize_layer(const qm_unit *unit, const qm_sites *sites)
+{
+    const qm_value *input = qm_node_input(unit->root, 0);
+    job j = {unit, &unit->layer, unit->root->graph,
+             .input = qm_site_of(sites, input, &unit->config.input)};
+    if (!quantize_layer(&j, &sites->statistics[input->id].means))
+        j.graph->module->out_of_memory = true;
+    qm_arena_free(&j.scratch);
 }

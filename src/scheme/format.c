@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "kernels/requant.h"
-
 /* The product of two such scales is still a normal float, as a bias's scale must be. */
 static const double smallest_scale = 0x1p-60;
 
@@ -28,10 +26,4 @@ qm_affine qm_affine_for_range(const qm_format *format, float low, float high)
     }
     const double scale = fmax((below + above) / (format->max - format->min), smallest_scale);
     return (qm_affine){(float)scale, format->min + (int32_t)nearbyint(below / scale)};
-}
-
-int32_t qm_encode(float value, qm_affine affine, const qm_format *format)
-{
-    return qm_clamp(qm_round_even(value / affine.scale) + affine.zero_point, format->min,
-                    format->max);
 }

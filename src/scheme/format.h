@@ -3,6 +3,7 @@
 #define QM_SCHEME_FORMAT_H
 
 #include "base/dtype.h"
+#include "kernels/requant.h"
 
 typedef struct {
     qm_dtype dtype;   /* how codes are stored */
@@ -33,7 +34,11 @@ static inline bool qm_format_equal(const qm_format *a, const qm_format *b)
 qm_affine qm_affine_for_range(const qm_format *format, float low, float high);
 
 /* As ONNX's QuantizeLinear: divide, round ties to even, shift, saturate. Codes of up to 16 bits. */
-int32_t qm_encode(float value, qm_affine affine, const qm_format *format);
+static inline int32_t qm_encode(float value, qm_affine affine, const qm_format *format)
+{
+    return qm_clamp(qm_round_even(value / affine.scale) + affine.zero_point, format->min,
+                    format->max);
+}
 
 static inline float qm_decode(int32_t code, qm_affine affine)
 {

@@ -1,0 +1,56 @@
+#include "quant/saturation.h"
+
+#include <math.h>
+
+#include "ops/layer.h"
+
+static const qm_bounds unbounded = {-INFINITY, INFINITY};
+
+static qm_bounds bounds_of_reader(const qm_node *reader)
+{
+    static const struct {
+        const char *op;
+        qm_bounds bounds;
+    } curves[] = {
+        {"Sigmoid", {-8, 8}},
+        {"Tanh", {-4, 4}},
+        {"HardSwish", {-3, INFINITY}},
+        {"Gelu", {-4, INFINITY}},
+    };
+    qm_bounds bounds;
+    if (qm_clamp_bounds(reader, &bounds.min, &bounds.max))
+        return bounds;
+    if (qm_node_is(reader, "HardSigmoid")) {
+        const float slope = qm_attr_float(reader, "alpha", 0.2F),
+                    start = qm_attr_float(reader, "beta", 0.5F);
+        return slope > 0 ? (qm_bounds){-start / slope, (1 - start) / slope} : unbounded;
+    }
+    for (size_t i = 0; i < QM_COUNT(curves); i++)
+        if (qm_node_is(reader, curves[i].op))
+            return curves[i].bounds;
+    return unbounded;
+}
+
+/* Whether x * Sigmoid(x) is all that reads x. */
+static bool feeds_silu(const qm_value *x)
+{
+    if (x->use_count != 2 || x->is_output)
+        return false;
+    const qm_node *a = x->uses->node, *b = x->uses->next->node;
+    const qm_node *gate = qm_node_is(a, "Sigmoid") ? a : b, *product = gate == a ? b : a;
+    return qm_node_is(gate, "Sigmoid") && qm_node_is(product, "Mul") &&
+           qm_value_sole_reader(gate->outputs[0]) == product;
+}
+
+qm_saturation qm_saturation_of(const qm_value *value)
+{
+    if (feeds_silu(value))
+        return (qm_saturation){{-8, INFINITY}, NULL};
+    const qm_node *reader = qm_value_sole_reader(value);
+    const qm_value *addend = NULL;
+    if (qm_node_is(reader, "Add")) {
+        addend = qm_node_input(reader, qm_node_input(reader, 0) == value);
+        reader = qm_value_sole_reader(reader->outputs[0]);
+    }
+    return (qm_saturation){reader ? bounds_of_reader(reader) : unbounded, addend};
+}
