@@ -5,15 +5,23 @@
 #include "analyze/noise.h"
 #include "kernels/kernels.h"
 #include "ops/layer.h"
+#include "quant/equalize.h"
 #include "quant/saturation.h"
+
+/* One channel of an equalized tensor. The model does not say its factor, so that is fitted. */
+typedef struct {
+    double wanted, both, got; /* sums of products */
+} fit;
 
 typedef struct qm_layer_pair {
     const char *name;
     qm_affine affine;
     qm_bounds counted; /* what is clipped beyond these is no error, since no reader would notice */
     qm_tensor kept;    /* the float model's, on the current sample */
-    bool kept_channels_last, measured;
+    bool kept_channels_last, measured, equalized;
     qm_noise noise;
+    fit *fits; /* instead of `noise`, if it is equalized */
+    size_t fit_count;
 } pair;
 
 static qm_status keep(void *user, const qm_value *value, const qm_tensor *tensor,
@@ -47,24 +55,66 @@ static qm_status flip_layout(pair *p, qm_error *err)
     return QM_OK;
 }
 
+static float decode(const pair *p, const qm_tensor *codes, size_t i)
+{
+    const int64_t code =
+        codes->dtype == QM_UINT8 ? ((const uint8_t *)codes->data)[i] : qm_tensor_int(codes, i);
+    return qm_decode((int32_t)code, p->affine);
+}
+
+static void add_plain(pair *p, const qm_tensor *codes, size_t count)
+{
+    const float *wanted = p->kept.data;
+    qm_noise noise = p->noise;
+    for (size_t i = 0; i < count; i++)
+        qm_noise_add(&noise, QM_MIN(QM_MAX(wanted[i], p->counted.min), p->counted.max),
+                     decode(p, codes, i));
+    p->noise = noise;
+}
+
+static void add_equalized(pair *p, const qm_tensor *codes, size_t count, bool channels_last)
+{
+    const float *wanted = p->kept.data;
+    const size_t run = channels_last ? 1 : qm_shape_span(&codes->shape, 2, codes->shape.rank);
+    for (size_t i = 0, c = 0; i < count; c = c + 1 < p->fit_count ? c + 1 : 0) {
+        fit *f = &p->fits[c];
+        for (const size_t end = i + run; i < end; i++) {
+            const double x = wanted[i], y = decode(p, codes, i);
+            if (y > p->counted.min || x > 0)
+                *f = (fit){f->wanted + x * x, f->both + x * y, f->got + y * y};
+        }
+    }
+}
+
+static qm_noise total_noise(const pair *p)
+{
+    qm_noise total = p->noise;
+    for (const fit *f = p->fits; f && f < p->fits + p->fit_count; f++) {
+        total.signal += f->wanted;
+        total.noise += fmax(f->wanted - (f->both > 0 ? f->both * f->both / f->got : 0), 0);
+    }
+    return total;
+}
+
 static qm_status measure(void *user, const qm_value *value, const qm_tensor *codes,
                          bool channels_last, qm_error *err)
 {
-    const qm_layer_meter *meter = user;
+    qm_layer_meter *meter = user;
     pair *p = meter->by_quantized[value->id];
     if (!p->kept.data || !qm_shape_equal(&p->kept.shape, &codes->shape))
         return QM_OK;
     if (codes->shape.rank > 2 && p->kept_channels_last != channels_last)
         QM_TRY(flip_layout(p, err));
-    const float *wanted = p->kept.data;
-    qm_noise noise = p->noise;
-    for (size_t i = 0, count = qm_real_elements(meter->sample, codes); i < count; i++) {
-        const int64_t code =
-            codes->dtype == QM_UINT8 ? ((const uint8_t *)codes->data)[i] : qm_tensor_int(codes, i);
-        qm_noise_add(&noise, QM_MIN(QM_MAX(wanted[i], p->counted.min), p->counted.max),
-                     qm_decode((int32_t)code, p->affine));
+    if (p->equalized && !p->fits && codes->shape.rank >= 2) {
+        p->fit_count = (size_t)codes->shape.dims[1];
+        if (!(p->fits = QM_NEW(&meter->arena, fit, p->fit_count)))
+            return QM_NOMEM(err);
     }
-    p->noise = noise;
+    const size_t count = qm_real_elements(meter->sample, codes);
+    if (p->fits)
+        add_equalized(p, codes, count, channels_last);
+    else
+        add_plain(p, codes, count);
     p->measured = true;
     return QM_OK;
 }
@@ -79,13 +129,28 @@ static const qm_value *find_live(const qm_module *module, const char *name)
                : NULL;
 }
 
+/* The value that was equalized to become `name`. */
+static const qm_value *find_unequalized(const qm_module *original, const char *name,
+                                        qm_arena *arena)
+{
+    const size_t length = strlen(name), suffix = strlen(QM_EQUALIZED_SUFFIX);
+    if (length <= suffix || strcmp(name + length - suffix, QM_EQUALIZED_SUFFIX) != 0)
+        return NULL;
+    const char *stem = qm_arena_printf(arena, "%.*s", (int)(length - suffix), name);
+    return stem ? find_live(original, stem) : NULL;
+}
+
 /* qmill leaves a tensor's name on the far side of its conversions; other tools on the near side. */
-static const qm_value *find_original(const qm_module *original, const qm_node *encoder)
+static const qm_value *find_original(const qm_module *original, const qm_node *encoder,
+                                     qm_arena *arena, bool *equalized)
 {
     QM_EACH_USE (use, encoder->outputs[0]) {
-        const qm_value *found = qm_node_is(use->node, "DequantizeLinear")
-                                    ? find_live(original, use->node->outputs[0]->name)
-                                    : NULL;
+        if (!qm_node_is(use->node, "DequantizeLinear"))
+            continue;
+        const char *name = use->node->outputs[0]->name;
+        const qm_value *found = find_live(original, name);
+        if (!found)
+            *equalized = (found = find_unequalized(original, name, arena)) != NULL;
         if (found)
             return found;
     }
@@ -125,7 +190,8 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
         if (!qm_node_is(node, "QuantizeLinear") || !qm_node_input(node, 0) || !node->output_count ||
             !node->outputs[0] || !qm_tensor_affine(node, &affine))
             continue;
-        const qm_value *wanted = find_original(original, node),
+        bool equalized = false;
+        const qm_value *wanted = find_original(original, node, arena, &equalized),
                        *codes = find_live(quantized, node->outputs[0]->name);
         if (!wanted || !codes || !qm_dtype_is_float(wanted->tensor.dtype) || kept[wanted->id] ||
             qm_dtype_is_float(codes->tensor.dtype))
@@ -139,6 +205,7 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
             &meter->pairs[meter->count++];
         *p = (pair){.name = wanted->name,
                     .affine = affine,
+                    .equalized = equalized,
                     .counted = counted_range(wanted, affine, codes->tensor.dtype)};
         kept[wanted->id] = measured[codes->id] = true;
     }
@@ -154,7 +221,8 @@ qm_status qm_layer_meter_report(const qm_layer_meter *meter, qm_comparison *out,
     out->layers = list;
     for (size_t i = 0; i < meter->count; i++) {
         const pair *p = &meter->pairs[i];
-        if (p->measured && !(list[out->layer_count++] = qm_noise_report(&p->noise, p->name, arena)))
+        const qm_noise noise = total_noise(p);
+        if (p->measured && !(list[out->layer_count++] = qm_noise_report(&noise, p->name, arena)))
             return QM_NOMEM(err);
     }
     return QM_OK;

@@ -20,13 +20,28 @@ qm_value *qm_graph_declare_value(qm_graph *graph, const char *name)
     return value;
 }
 
-qm_value *qm_graph_add_value(qm_graph *graph, const char *stem, const char *suffix)
+static const char *unused_name(qm_module *module, const char *stem, const char *suffix)
 {
-    qm_module *module = graph->module;
     const char *name = qm_arena_printf(&module->arena, "%s%s", stem, suffix);
     while (name && qm_map_get(&module->names, name))
         name = qm_arena_printf(&module->arena, "%s%s_%zu", stem, suffix, ++module->renames);
+    return name;
+}
+
+qm_value *qm_graph_add_value(qm_graph *graph, const char *stem, const char *suffix)
+{
+    const char *name = unused_name(graph->module, stem, suffix);
     return name ? qm_graph_declare_value(graph, name) : give_up(graph);
+}
+
+void qm_value_rename(qm_value *value, const char *suffix)
+{
+    qm_module *module = value->graph->module;
+    const char *name = unused_name(module, value->name, suffix);
+    if (name && qm_map_put(&module->names, name, value))
+        value->name = name;
+    else
+        give_up(value->graph);
 }
 
 qm_value *qm_graph_add_constant(qm_graph *graph, const char *stem, const char *suffix,

@@ -40,6 +40,8 @@ void qm_node_move(qm_node *node, qm_node *before);
 /* Its outputs stay, without a producer. */
 void qm_node_remove(qm_node *node);
 
+/* Adds a suffix to the name, as qm_graph_add_value() would. */
+void qm_value_rename(qm_value *value, const char *suffix);
 /* Points every node that reads `value` at `other`. A graph output stays what it is. */
 void qm_value_replace_uses(qm_value *value, qm_value *other);
 /* The data of a constant operand, to change in place. It is copied first if anything shares it. */

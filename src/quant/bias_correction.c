@@ -2,7 +2,7 @@
 
 #include "ops/window.h"
 
-bool qm_means_for(const qm_layer *layer, qm_channel_means *means)
+bool qm_means_for(const qm_layer *layer, qm_channels *means)
 {
     const qm_node *node = layer->node;
     const int64_t groups = qm_attr_int(node, "group", 1);
@@ -10,9 +10,9 @@ bool qm_means_for(const qm_layer *layer, qm_channel_means *means)
     if (!qm_value_constant(layer->weight) || qm_attr_int(node, "transA", 0) || groups < 1 ||
         layer->channels % (size_t)groups != 0 || qm_node_is(node, "ConvTranspose"))
         return false;
-    *means = (qm_channel_means){.channels = is_conv ? (size_t)(layer->shape.dims[1] * groups)
-                                                    : layer->count / layer->channels,
-                                .on_last_axis = !is_conv};
+    *means = (qm_channels){.channels = is_conv ? (size_t)(layer->shape.dims[1] * groups)
+                                               : layer->count / layer->channels,
+                           .on_last_axis = !is_conv};
     return true;
 }
 
@@ -32,7 +32,7 @@ static double coverage(const qm_window *window, size_t tap)
     return share;
 }
 
-static void correct_conv(const qm_layer *layer, const qm_channel_means *means, const float *rounded,
+static void correct_conv(const qm_layer *layer, const qm_channels *means, const float *rounded,
                          double *bias)
 {
     const qm_tensor input = {QM_FLOAT32, means->shape, NULL}, *inputs[] = {&input};
@@ -55,8 +55,8 @@ static void correct_conv(const qm_layer *layer, const qm_channel_means *means, c
     }
 }
 
-static void correct_matrix(const qm_layer *layer, const qm_channel_means *means,
-                           const float *rounded, double *bias)
+static void correct_matrix(const qm_layer *layer, const qm_channels *means, const float *rounded,
+                           double *bias)
 {
     const float *exact = layer->weight->tensor.data;
     const size_t columns = (size_t)layer->shape.dims[1];
@@ -67,10 +67,10 @@ static void correct_matrix(const qm_layer *layer, const qm_channel_means *means,
                 (rounded[i] - exact[i]) * means->sums[layer->axis ? row : column] * weight;
 }
 
-void qm_correct_bias(const qm_layer *layer, const qm_channel_means *means, const float *rounded,
+void qm_correct_bias(const qm_layer *layer, const qm_channels *means, const float *rounded,
                      double *bias)
 {
-    qm_channel_means wanted;
+    qm_channels wanted;
     if (means->count == 0 || !qm_means_for(layer, &wanted) || wanted.channels != means->channels ||
         wanted.on_last_axis != means->on_last_axis)
         return;

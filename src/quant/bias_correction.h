@@ -5,15 +5,15 @@
 #define QM_QUANT_BIAS_CORRECTION_H
 
 #include "ops/layer.h"
-#include "quant/channel_means.h"
+#include "quant/channels.h"
 
 /* Which means of its input the layer needs; `sums` is left NULL. False if it cannot be corrected.
  */
-bool qm_means_for(const qm_layer *layer, qm_channel_means *means);
+bool qm_means_for(const qm_layer *layer, qm_channels *means);
 
 /* Subtracts the shift from `bias`, which has a value per channel. `rounded` holds the weights as
  * they are after rounding. It does nothing if the means are not those of qm_means_for(). */
-void qm_correct_bias(const qm_layer *layer, const qm_channel_means *means, const float *rounded,
+void qm_correct_bias(const qm_layer *layer, const qm_channels *means, const float *rounded,
                      double *bias);
 
 #endif

@@ -18,32 +18,33 @@ static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor,
     qm_statistics *s = &o->statistics[value->id];
     qm_summary_add(&s->summary, tensor->data, qm_tensor_count(tensor), &o->counter);
     if (s->means.sums)
-        qm_channel_means_add(&s->means, tensor, channels_last);
+        qm_channels_add(&s->means, tensor, channels_last);
     return QM_OK;
 }
 
 static qm_status run_samples(qm_engine *engine, qm_feedback *feedback, const char *model,
-                             const qm_calibration *calibration, qm_error *err)
+                             const qm_calibration *calibration, const char *stage, size_t most,
+                             qm_error *err)
 {
     qm_data *data = calibration->data;
+    const size_t total = QM_MIN(qm_data_sample_count(data), most);
     qm_data_rewind(data);
-    for (size_t done = 0;; done++) {
+    for (size_t done = 0; done < total; done++) {
         qm_sample sample;
         const qm_tensor *outputs;
-        QM_TRY(qm_progress_report(calibration->progress, "calibrating", done,
-                                  qm_data_sample_count(data), err));
+        QM_TRY(qm_progress_report(calibration->progress, stage, done, total, err));
         QM_TRY(qm_data_next(data, &sample, err));
-        if (!sample.inputs)
-            return QM_OK;
         QM_TRY_AT(qm_engine_run(engine, qm_feedback_inputs(feedback, &sample), &outputs, err), err,
                   "%s on %s", model, sample.place);
         QM_TRY_AT(qm_feedback_keep(feedback, outputs, err), err, "%s on %s", model, sample.place);
     }
+    return QM_OK;
 }
 
 /* The engine runs a clone, in which weights that came quantized are floats. Ids stay the same. */
-static qm_status observe(qm_module *module, const qm_watcher *watcher,
-                         const qm_calibration *calibration, qm_error *err)
+qm_status qm_watch_samples(qm_module *module, const qm_watcher *watcher,
+                           const qm_calibration *calibration, const char *stage, size_t most,
+                           qm_error *err)
 {
     qm_module *runnable;
     qm_engine *engine = NULL;
@@ -55,7 +56,7 @@ static qm_status observe(qm_module *module, const qm_watcher *watcher,
     if (status == QM_OK)
         status = qm_engine_create(runnable, &config, &engine, err);
     if (status == QM_OK)
-        status = run_samples(engine, &feedback, module->path, calibration, err);
+        status = run_samples(engine, &feedback, module->path, calibration, stage, most, err);
     qm_feedback_free(&feedback);
     qm_engine_free(engine);
     qm_module_release(runnable);
@@ -90,7 +91,7 @@ static qm_status prepare_means(qm_sites *sites, qm_dispatch *dispatch, qm_error 
         if (!unit || !unit->has_weights)
             continue;
         const qm_value *input = qm_node_input(unit->root, 0);
-        qm_channel_means *means = &sites->statistics[input->id].means;
+        qm_channels *means = &sites->statistics[input->id].means;
         if (means->sums || qm_value_constant(input) || !qm_means_for(&unit->layer, means))
             continue;
         means->sums = QM_NEW(&dispatch->arena, double, means->channels);
@@ -111,9 +112,10 @@ qm_status qm_calibrate(qm_sites *sites, qm_dispatch *dispatch, const qm_calibrat
     if (!calibration->data)
         return QM_FAIL(err, QM_ERR_ARGUMENT,
                        "%s: static quantization needs sample data to calibrate on", module->path);
-    if (calibration->channel_means)
+    if (calibration->refines)
         QM_TRY(prepare_means(sites, dispatch, err));
     observation o = {.statistics = sites->statistics};
     QM_TRY(qm_counter_init(&o.counter, calibration->threads, &dispatch->arena, err));
-    return observe(module, &(qm_watcher){sites->watched, see, &o}, calibration, err);
+    return qm_watch_samples(module, &(qm_watcher){sites->watched, see, &o}, calibration,
+                            "calibrating", SIZE_MAX, err);
 }

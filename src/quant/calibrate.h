@@ -3,14 +3,20 @@
 #define QM_QUANT_CALIBRATE_H
 
 #include "data/data.h"
+#include "ops/interpret.h"
 #include "quant/sites.h"
 
 typedef struct {
     qm_data *data; /* may be NULL, if the model brings all its scales */
     const qm_threads *threads;
     const qm_progress *progress;
-    bool channel_means; /* of the layers' inputs */
+    bool refines; /* equalize, and correct biases */
 } qm_calibration;
+
+/* Runs the module over the first samples, up to `most`. */
+qm_status qm_watch_samples(qm_module *module, const qm_watcher *watcher,
+                           const qm_calibration *calibration, const char *stage, size_t most,
+                           qm_error *err);
 
 /* Fills in the statistics of the sites. */
 qm_status qm_calibrate(qm_sites *sites, qm_dispatch *dispatch, const qm_calibration *calibration,

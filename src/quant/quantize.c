@@ -2,6 +2,7 @@
 
 #include "passes/passes.h"
 #include "quant/emit.h"
+#include "quant/equalize.h"
 #include "quant/learned.h"
 #include "quant/widen.h"
 
@@ -84,6 +85,8 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
     qm_sites sites = {0};
     QM_TRY(refuse_quantized(source, err));
     QM_TRY(qm_dispatch_model(source, options, dispatch, err));
+    if (calibration->refines)
+        QM_TRY(qm_equalize(dispatch, calibration, err));
     QM_TRY(qm_sites_find(&sites, dispatch, err));
     QM_TRY(qm_calibrate(&sites, dispatch, calibration, err));
     QM_TRY(qm_sites_resolve(&sites, dispatch, err));

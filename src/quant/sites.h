@@ -2,7 +2,7 @@
 #ifndef QM_QUANT_SITES_H
 #define QM_QUANT_SITES_H
 
-#include "quant/channel_means.h"
+#include "quant/channels.h"
 #include "quant/dispatch.h"
 #include "quant/summary.h"
 
@@ -24,7 +24,7 @@ typedef struct qm_site {
 /* What calibration learns about one value. */
 typedef struct {
     qm_summary summary;
-    qm_channel_means means; /* if a layer reads it, and its bias is to be corrected */
+    qm_channels means; /* if a layer reads it, and its bias is to be corrected */
 } qm_statistics;
 
 typedef struct {

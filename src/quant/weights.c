@@ -75,7 +75,7 @@ static void round_run(const float *exact, size_t count, qm_affine map, qm_format
     }
 }
 
-static bool quantize_weight(job *j, const qm_channel_means *means)
+static bool quantize_weight(job *j, const qm_channels *means)
 {
     const qm_layer *layer = j->layer;
     const qm_format *format = &j->unit->config.weight;
@@ -150,7 +150,7 @@ static qm_use *find_bias(const qm_unit *unit)
                : NULL;
 }
 
-static bool quantize_layer(job *j, const qm_channel_means *means)
+static bool quantize_layer(job *j, const qm_channels *means)
 {
     const qm_layer *layer = j->layer;
     const qm_use *use = find_bias(j->unit);
