@@ -20,7 +20,7 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
-TEST_PACKAGES := libcmocka-dev clang-format clang-tidy g++ espeak-ng
+TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng
 NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
