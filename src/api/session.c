@@ -105,17 +105,27 @@ qm_status qm_session_run(qm_session *session, const qm_tensor *inputs, size_t in
     return QM_OK;
 }
 
+/* Codes cannot carry a NaN, so such a model would turn one into an answer that looks fine. */
+static bool computes_on_codes(const qm_graph *graph)
+{
+    QM_EACH_NODE (node, graph)
+        if (qm_node_is(node, "QuantizeLinear") && !node->outputs[0]->is_output)
+            return true;
+    return false;
+}
+
 static qm_status run_samples(qm_session *session, qm_data *data, qm_feedback *feedback,
                              qm_results *results, const qm_progress *progress, qm_error *err)
 {
     const qm_model *model = session->model;
     const char *path = model->module->path;
+    const bool finite_only = computes_on_codes(model->module->graph);
     qm_data_rewind(data);
     for (size_t done = 0;; done++) {
         qm_sample sample;
         const qm_tensor *outputs;
         QM_TRY(qm_progress_report(progress, "running", done, qm_data_sample_count(data), err));
-        QM_TRY(qm_data_next_any(data, &sample, err));
+        QM_TRY((finite_only ? qm_data_next : qm_data_next_any)(data, &sample, err));
         if (!sample.inputs)
             return qm_results_commit(results, err);
         const qm_tensor *inputs = qm_feedback_inputs(feedback, &sample);

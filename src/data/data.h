@@ -51,7 +51,8 @@ const qm_signature *qm_data_signature(const qm_data *data);
 
 /* The sample lasts until the next call. One that holds a NaN is refused, with its place. */
 qm_status qm_data_next(qm_data *data, qm_sample *sample, qm_error *err);
-/* The same with any values, for a plain run: an attention mask, for one, may hold infinities. */
+/* The same with any values, for running a float model: an attention mask, for one, may hold
+ * infinities. */
 qm_status qm_data_next_any(qm_data *data, qm_sample *sample, qm_error *err);
 void qm_data_rewind(qm_data *data);
 
