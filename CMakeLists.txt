@@ -31,7 +31,9 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
+include(cmake/Kernels.cmake)
 include(cmake/Library.cmake)
+include(cmake/OperatorLibrary.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(qmill_cli ${cli_sources})

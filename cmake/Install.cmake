@@ -1,9 +1,9 @@
-# The program, both libraries and the header, with a CMake package and a pkg-config file.
+# The program, the libraries and the headers, with a CMake package and pkg-config files.
 include(CMakePackageConfigHelpers)
 
 install(TARGETS qmill_cli)
 install(TARGETS qmill_static)
-install(TARGETS qmill EXPORT qmill-targets)
+install(TARGETS qmill qmill_ops qmill_ops_static EXPORT qmill-targets)
 install(DIRECTORY include/qmill TYPE INCLUDE)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/qmill")
@@ -16,5 +16,7 @@ install(FILES "${PROJECT_BINARY_DIR}/qmill-config-version.cmake" DESTINATION "${
 set(pkgconfig_folder "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig")
 file(RELATIVE_PATH include_folder "${pkgconfig_folder}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 list(JOIN qmill_packages " " private_packages)
-configure_file(cmake/qmill.pc.in qmill.pc @ONLY)
-install(FILES "${PROJECT_BINARY_DIR}/qmill.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+foreach(file qmill.pc qmill_ops.pc)
+  configure_file(cmake/${file}.in ${file} @ONLY)
+  install(FILES "${PROJECT_BINARY_DIR}/${file}" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+endforeach()

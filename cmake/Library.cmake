@@ -1,6 +1,6 @@
 # The library, static and shared, from one set of objects.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" src/*.c)
-list(FILTER sources EXCLUDE REGEX "^src/(cli|kernels/x86)/")
+list(FILTER sources EXCLUDE REGEX "^src/(cli|kernels|oplib)/")
 
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
@@ -20,21 +20,7 @@ target_include_directories(qmill_objects PRIVATE include src)
 target_include_directories(qmill_objects SYSTEM PRIVATE "${generated}")
 target_compile_definitions(qmill_objects PRIVATE _GNU_SOURCE)
 target_link_libraries(qmill_objects PRIVATE ${qmill_dependencies})
-set(objects $<TARGET_OBJECTS:qmill_objects>)
-
-# Only these objects get instruction-set flags, and they are called only after a check at run time.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-  set(flags_avx2 -mavx2 -mfma)
-  set(flags_avx512 -mavx512bw -mavx512vl -mavx512vnni)
-  file(GLOB lanewise CONFIGURE_DEPENDS src/kernels/x86/lanewise/*.c)
-  foreach(isa avx2 avx512)
-    add_library(qmill_${isa} OBJECT ${lanewise} src/kernels/x86/dot_${isa}.c)
-    target_include_directories(qmill_${isa} PRIVATE src)
-    target_compile_options(qmill_${isa} PRIVATE ${flags_${isa}})
-    list(APPEND objects $<TARGET_OBJECTS:qmill_${isa}>)
-  endforeach()
-  set_source_files_properties(src/kernels/table.c PROPERTIES COMPILE_DEFINITIONS QM_X86_KERNELS)
-endif()
+set(objects $<TARGET_OBJECTS:qmill_objects> ${kernel_objects})
 
 add_library(qmill_static STATIC ${objects})
 target_include_directories(qmill_static PUBLIC include)

@@ -7,9 +7,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-# A folder may include those before it, except that cli has only the public API.
+# A folder may include those before it, except that cli has only the public API, and that oplib is
+# a library of its own, which no other folder includes.
 LAYERS = (
     "kernels",
+    "oplib",
     "base",
     "scheme",
     "graph",
@@ -44,7 +46,11 @@ def objection(layer: str, header: str, *, quoted: bool) -> str | None:
         return 'write "FOLDER/name.h" for a header of src/, and <name.h> for any other'
     if layer == "kernels" and not FREESTANDING.fullmatch(header):
         return "kernels may include only freestanding and intrinsics headers"
+    if folder == "oplib":
+        return "oplib is a library of its own; share code with it through kernels"
     if folder not in LAYERS:
+        if layer == "oplib" and not (FREESTANDING.fullmatch(header) or header == "qmill/ops.h"):
+            return "oplib may include only freestanding headers, kernels and <qmill/ops.h>"
         return None
     if layer == "cli":
         return "cli may use the library only through <qmill/...>"

@@ -25,6 +25,8 @@ def check(src, file, text):
         ("kernels/x86/gemm.c", '"kernels/gemm.h"'),
         ("kernels/x86/gemm.c", "<immintrin.h>"),
         ("kernels/gemm.h", "<stdint.h>"),
+        ("oplib/add.c", '"kernels/coding.h"'),
+        ("oplib/add.c", "<qmill/ops.h>"),
         ("cli/main.c", '"cli/options.h"'),
         ("cli/main.c", "<qmill/qmill.h>"),
         ("cli/main.c", "<stdio.h>"),
@@ -46,6 +48,9 @@ def test_allowed_include(tmp_path, file, header):
         ("kernels/scalar/gemm.c", "<stdlib.h>", "freestanding"),
         ("kernels/scalar/gemm.c", "<qmill/qmill.h>", "freestanding"),
         ("kernels/scalar/gemm.c", '"base/error.h"', "freestanding"),
+        ("oplib/add.c", "<string.h>", "freestanding"),
+        ("oplib/add.c", '"base/error.h"', "oplib may not use base"),
+        ("engine/engine.c", '"oplib/check.h"', "a library of its own"),
         ("cli/main.c", '"api/model.h"', "only through <qmill/...>"),
     ],
 )

@@ -1,0 +1,20 @@
+# The kernels, which both libraries hold. Lists their objects in `kernel_objects`.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" src/kernels/*.c)
+list(FILTER sources EXCLUDE REGEX "^src/kernels/x86/")
+add_library(qmill_kernels OBJECT ${sources})
+target_include_directories(qmill_kernels PRIVATE src)
+set(kernel_objects $<TARGET_OBJECTS:qmill_kernels>)
+
+# Only these objects get instruction-set flags, and they are called only after a check at run time.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(flags_avx2 -mavx2 -mfma -mf16c)
+  set(flags_avx512 -mavx512bw -mavx512vl -mavx512vnni)
+  foreach(isa avx2 avx512)
+    file(GLOB sources CONFIGURE_DEPENDS src/kernels/x86/lanewise/*.c src/kernels/x86/*_${isa}.c)
+    add_library(qmill_${isa} OBJECT ${sources})
+    target_include_directories(qmill_${isa} PRIVATE src)
+    target_compile_options(qmill_${isa} PRIVATE ${flags_${isa}})
+    list(APPEND kernel_objects $<TARGET_OBJECTS:qmill_${isa}>)
+  endforeach()
+  target_compile_definitions(qmill_kernels PRIVATE QM_X86_KERNELS)
+endif()
