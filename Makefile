@@ -3,11 +3,12 @@
 #   make            the library and build/qmill
 #   make demo       quantize, compare and time a small trained model
 #   make test       all of test-c, test-sanitize, test-interop and lint
+#   make test-torch compare the operator library with PyTorch, a download of gigabytes
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
 #   make clean      remove build/, but keep the models and Python environments in .cache/
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
-#   make bench      speed against ONNX Runtime, then peak memory
+#   make bench      speed against ONNX Runtime, peak memory, then the operator library
 #   make accuracy   accuracy against ONNX Runtime's quantizer
 #   make survey     18 real models of all kinds, against ONNX Runtime's quantizer
 #
@@ -25,13 +26,14 @@ NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
 BENCH_ENV := .cache/venv-bench
+EXECUTORCH := .cache/executorch
 TRANSFORMERS := detr_resnet50 distilbert gpt2 vit_b16 whisper_tiny_encoder
-C_FILES = $(shell find include src tests examples bench -name '*.[ch]')
+C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name '*.cpp')
 
 export QMILL := $(CURDIR)/build/qmill
 
-.PHONY: all demo install clean test test-build test-c test-sanitize test-interop lint format \
-    models bench accuracy survey
+.PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
+    format models bench accuracy survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
 .NOTPARALLEL:
 
@@ -82,8 +84,11 @@ test-sanitize:
 	$(call build,build/sanitize,-DQMILL_TESTS=ON -DQMILL_WERROR=ON -DQMILL_SANITIZE=ON)
 	$(call ctest,build/sanitize)
 
-test-interop: test-build $(TEST_ENV)/ready
+test-interop: test-build $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so
 	$(TEST_ENV)/bin/pytest
+
+test-torch: all $(BENCH_ENV)/ready
+	$(BENCH_ENV)/bin/pytest tests/oplib/against_torch.py
 
 # run-clang-tidy takes those of C_FILES that are compiled for this processor.
 lint: test-build $(TEST_ENV)/ready
@@ -107,10 +112,11 @@ format: $(TEST_ENV)/ready
 models: $(BENCH_ENV)/ready
 	$(BENCH_ENV)/bin/python bench/fetch_models.py
 
-bench: all models
+bench: all models $(EXECUTORCH)/bridge.so
 	@$(NEED) time
 	$(BENCH_ENV)/bin/python bench/speed.py $(ARGS)
 	$(BENCH_ENV)/bin/python bench/memory.py $(ARGS)
+	$(BENCH_ENV)/bin/python bench/operators.py
 
 accuracy: all models
 	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)
@@ -125,3 +131,17 @@ survey: all $(BENCH_ENV)/ready
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
+
+# Only the wheel's C++ libraries and headers are used, so neither PyTorch nor its Python matters.
+$(EXECUTORCH)/ready: requirements/executorch.txt | $(TEST_ENV)/ready
+	$(TEST_ENV)/bin/pip install --quiet --no-deps --no-compile --upgrade --python-version 3.11 \
+	    --target $(@D) --requirement $<
+	@touch $@
+
+$(EXECUTORCH)/bridge.so: bench/executorch_bridge.cpp $(wildcard include/qmill/*.h) $(EXECUTORCH)/ready
+	@$(NEED) g++
+	$(CXX) -std=c++20 -O1 -shared -fPIC -DC10_USING_CUSTOM_GENERATED_MACROS -o $@ $< -Iinclude \
+	    -isystem $(@D)/executorch/include \
+	    -isystem $(@D)/executorch/include/executorch/runtime/core/portable_type/c10 \
+	    -L$(@D)/executorch/lib -Wl,-rpath,'$$ORIGIN/executorch/lib',--no-as-needed \
+	    -lexecutorch -lexecutorch_kernels_quantized

@@ -8,7 +8,8 @@ add_library(test_helpers STATIC ${helpers})
 target_include_directories(test_helpers PUBLIC . ../src)
 target_compile_definitions(test_helpers PUBLIC _GNU_SOURCE)
 add_subdirectory(kernels/emulated)
-target_link_libraries(test_helpers PUBLIC qmill_static emulated_kernels PkgConfig::cmocka)
+target_link_libraries(test_helpers PUBLIC qmill_static qmill_ops_static emulated_kernels
+                                          PkgConfig::cmocka)
 
 file(GLOB programs CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */test_*.c)
 foreach(source IN LISTS programs)
