@@ -8,7 +8,7 @@
 #   make install    install under PREFIX
 #   make clean      remove build/, but keep the models and Python environments in .cache/
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
-#   make bench      speed against ONNX Runtime, peak memory, then the operator library
+#   make bench      speed against ONNX Runtime, peak memory, the operator library, huge graphs
 #   make accuracy   accuracy against ONNX Runtime's quantizer
 #   make survey     18 real models of all kinds, against ONNX Runtime's quantizer
 #
@@ -117,6 +117,7 @@ bench: all models $(EXECUTORCH)/bridge.so
 	$(BENCH_ENV)/bin/python bench/speed.py $(ARGS)
 	$(BENCH_ENV)/bin/python bench/memory.py $(ARGS)
 	$(BENCH_ENV)/bin/python bench/operators.py
+	$(BENCH_ENV)/bin/python bench/scaling.py
 
 accuracy: all models
 	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)

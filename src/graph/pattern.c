@@ -103,12 +103,13 @@ bool qm_pattern_names(const qm_pattern *pattern, const char *op)
     return false;
 }
 
-static size_t result_uses(const qm_node *node)
+/* It stops early, or each reader of a Split into thousands of parts would count them all. */
+static bool has_one_use(const qm_node *node)
 {
     size_t uses = 0;
-    for (size_t i = 0; i < node->output_count; i++)
+    for (size_t i = 0; i < node->output_count && uses <= 1; i++)
         uses += node->outputs[i] ? qm_value_use_count(node->outputs[i]) : 0;
-    return uses;
+    return uses == 1;
 }
 
 static bool match_node(const qm_pattern *pattern, size_t index, qm_node *node, qm_match *match);
@@ -123,8 +124,7 @@ static bool match_value(const qm_pattern *pattern, size_t index, qm_value *value
     if (!value || term->kind != QM_TERM_OP)
         return value && (term->kind == QM_TERM_ANY || value->kind == QM_VALUE_CONSTANT);
     qm_node *producer = value->producer;
-    return producer && producer->outputs[0] == value &&
-           (term->shared || result_uses(producer) == 1) &&
+    return producer && producer->outputs[0] == value && (term->shared || has_one_use(producer)) &&
            match_node(pattern, index, producer, match);
 }
 

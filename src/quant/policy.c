@@ -1,6 +1,6 @@
 /* The policies. Convolutions and matrix products are where quantization pays, so they are always
  * taken. Any other operator only adds error, and is worth it where it saves a change of format. */
-#include "quant/dispatch.h"
+#include "quant/units.h"
 
 static bool computes(const qm_unit *unit)
 {
@@ -41,10 +41,9 @@ bool qm_has_quantized_reader(const qm_dispatch *dispatch, const qm_value *value)
         const qm_unit *unit = decision->unit;
         if (decision->kind == QM_CONVERSION)
             return true;
-        for (size_t i = 0; unit && unit->config.input.dtype != QM_FLOAT32 && i < unit->input_count;
-             i++)
-            if (unit->inputs[i] == use)
-                return true;
+        if (unit && unit->config.input.dtype != QM_FLOAT32 &&
+            qm_use_index(use) < use->node->input_count && qm_takes_input_format(unit, use))
+            return true;
     }
     return false;
 }

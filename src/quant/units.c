@@ -58,7 +58,7 @@ static bool is_parameter(const qm_use *use)
     return op->flow == QM_FLOW_COMPUTES && !op->weight_axis && qm_stored_tensor(use->value);
 }
 
-static bool takes_input_format(const qm_unit *unit, const qm_use *use)
+bool qm_takes_input_format(const qm_unit *unit, const qm_use *use)
 {
     const qm_value *value = use->value;
     const size_t index = qm_use_index(use);
@@ -135,7 +135,8 @@ static const char *check_tensors(const qm_unit *unit)
         if (qm_node_is(node, "Clip") && !qm_clamp_bounds(node, &low, &high))
             return "its bounds are not constant";
         for (size_t k = 0; k < node->input_count; k++)
-            if (takes_input_format(unit, &node->operands[k]) && !is_usable(node->operands[k].value))
+            if (qm_takes_input_format(unit, &node->operands[k]) &&
+                !is_usable(node->operands[k].value))
                 return "an input is not made of finite float32 numbers";
     }
     if (!unit->last->outputs[0] || unit->last->outputs[0]->tensor.dtype != QM_FLOAT32)
@@ -182,7 +183,7 @@ static qm_status keep_unit(qm_dispatch *dispatch, const qm_unit *draft, qm_error
         *qm_decision_of(dispatch, nodes[i]) =
             (qm_decision){QM_QUANTIZED, unit, unit->offer->name, unit->setting};
         for (size_t k = 0; k < nodes[i]->input_count; k++)
-            if (takes_input_format(unit, &nodes[i]->operands[k]))
+            if (qm_takes_input_format(unit, &nodes[i]->operands[k]))
                 inputs[unit->input_count++] = &nodes[i]->operands[k];
     }
     return QM_OK;

@@ -13,5 +13,7 @@ const char *qm_unit_check(const qm_unit *unit);
 qm_status qm_unit_keep(qm_dispatch *dispatch, const qm_unit *draft, qm_error *err);
 
 bool qm_unit_contains(const qm_unit *unit, const qm_node *node);
+/* Whether an operand of one of its nodes is among its `inputs`. */
+bool qm_takes_input_format(const qm_unit *unit, const qm_use *use);
 
 #endif
