@@ -67,6 +67,23 @@ bool qm_tensor_affine(const qm_node *node, qm_affine *affine)
     return isnormal(affine->scale) && affine->scale > 0;
 }
 
+bool qm_converts_by_channel(const qm_node *conversion, int axis, size_t count)
+{
+    const int rank = qm_node_input(conversion, 0)->tensor.shape.rank;
+    const qm_tensor *scale = qm_value_constant(qm_node_input(conversion, 1));
+    const qm_value *zero_point = qm_node_input(conversion, 2);
+    if (!scale || scale->dtype != QM_FLOAT32 || qm_attr_int(conversion, "block_size", 0) ||
+        (zero_point && (!qm_value_constant(zero_point) ||
+                        qm_tensor_count(&zero_point->tensor) != qm_tensor_count(scale))))
+        return false;
+    for (size_t c = 0; c < qm_tensor_count(scale); c++)
+        if (!(qm_tensor_double(scale, c) > 0) || isinf(qm_tensor_double(scale, c)))
+            return false;
+    const int64_t stated = qm_attr_int(conversion, "axis", 1);
+    return qm_tensor_count(scale) == 1 ||
+           (qm_tensor_count(scale) == count && (stated == axis || stated == axis - rank));
+}
+
 static bool read_bound(const qm_value *value, float *bound)
 {
     const qm_tensor *tensor = qm_value_constant(value);

@@ -30,6 +30,15 @@ bool qm_moves_elements(const qm_node *node);
 /* The map of a QuantizeLinear or DequantizeLinear, if it is one constant for the whole tensor. */
 bool qm_tensor_affine(const qm_node *node, qm_affine *affine);
 
+/* Whether a conversion's parameters are constant, and either single or `count` along `axis`. */
+bool qm_converts_by_channel(const qm_node *conversion, int axis, size_t count);
+
+/* Of a constant whose elements repeat over the channels; 0 for one that is left out. */
+static inline double qm_of_channel(const qm_value *value, size_t channel)
+{
+    return value ? qm_tensor_double(&value->tensor, channel % qm_tensor_count(&value->tensor)) : 0;
+}
+
 /* The bounds of a Relu, or of a Clip whose bounds are constant. */
 bool qm_clamp_bounds(const qm_node *node, float *low, float *high);
 

@@ -1,4 +1,5 @@
 #include "graph/rewrite.h"
+#include "kernels/kernels.h"
 #include "passes/passes.h"
 
 /* Removes a node whose output equals its first input. A graph output keeps its name, so where the
@@ -134,6 +135,34 @@ static bool pad_into_conv(qm_graph *graph, const qm_match *match)
     return true;
 }
 
+/* A Linear layer that was trained with fake quantization transposes its weights after decoding. */
+static bool transpose_codes(qm_graph *graph, const qm_match *match)
+{
+    qm_node *transpose = match->nodes[0];
+    const qm_node *decoder = match->nodes[1];
+    const qm_tensor *codes = &match->values[2]->tensor;
+    const qm_ints perm = qm_attr_ints(transpose, "perm");
+    const int64_t axis = qm_attr_int(decoder, "axis", 1), *dims = codes->shape.dims;
+    const bool swaps = perm.count == 0 || (perm.count == 2 && perm.items[0] == 1 && !perm.items[1]);
+    if (codes->shape.rank != 2 || qm_dtype_size(codes->dtype) != 1 || !swaps || axis < -2 ||
+        axis > 1 || qm_attr_int(decoder, "block_size", 0))
+        return false;
+    qm_value *moved =
+        qm_graph_add_constant(graph, match->values[2]->name, "_transposed",
+                              &(qm_tensor){codes->dtype, {2, {dims[1], dims[0]}}, NULL});
+    if (moved)
+        qm_transpose((size_t)dims[0], (size_t)dims[1], 1, codes->data, (size_t)dims[1],
+                     moved->tensor.data, (size_t)dims[0]);
+    qm_node *twin = qm_graph_add_node(
+        graph, transpose, decoder->op,
+        QM_INPUTS(moved, qm_node_input(decoder, 1), qm_node_input(decoder, 2)), match->values[0]);
+    for (const qm_attr *attr = decoder->attrs; attr; attr = attr->next)
+        qm_attr_set(twin, attr);
+    qm_attr_set_int(twin, "axis", (axis + 3) % 2);
+    qm_node_remove(transpose);
+    return true;
+}
+
 /* A Gemm can take a bias, and so can absorb what follows it. */
 static bool matmul_to_gemm(qm_graph *graph, const qm_match *match)
 {
@@ -155,7 +184,8 @@ qm_status qm_canonicalize(qm_module *module, qm_error *err)
         {"Sum", sum_to_add},
         {"ReduceMean(*)", mean_to_pool},
         {"Conv(Pad(*, const))", pad_into_conv},
-        {"MatMul(*, const)", matmul_to_gemm},
+        {"Transpose(&DequantizeLinear(const))", transpose_codes},
+        {"MatMul(*, stored)", matmul_to_gemm},
     };
     return qm_rewrite(module, rules, QM_COUNT(rules), err);
 }

@@ -6,6 +6,13 @@
 
 enum { LARGEST_GROWTH = 1 << 20 };
 
+/* A batch norm's parameters are few, and only as floats can they be folded into weights. */
+static bool feeds_batch_norm(const qm_node *node)
+{
+    return node->outputs[0] &&
+           qm_node_is(qm_value_sole_reader(node->outputs[0]), "BatchNormalization");
+}
+
 static bool is_foldable(const qm_node *node, bool everything)
 {
     for (size_t i = 0; i < node->operand_count; i++)
@@ -15,7 +22,7 @@ static bool is_foldable(const qm_node *node, bool everything)
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] && node->outputs[i]->is_output)
             return false;
-    return everything || !qm_node_is(node, "DequantizeLinear");
+    return everything || !qm_node_is(node, "DequantizeLinear") || feeds_batch_norm(node);
 }
 
 static bool grows(const qm_call *call)

@@ -40,6 +40,8 @@ qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *option
     QM_TRY_AT(qm_simplify(module, err), err, "%s", source->path);
     QM_TRY_AT(qm_widen_halves(module, err), err, "%s", source->path);
     QM_TRY_AT(make_room_for_wide_codes(module, options->recipe, err), err, "%s", source->path);
+    if (options->target->offers.count > 0)
+        QM_TRY(qm_extend_learned(module, err));
     return qm_dispatch_run(dispatch, err);
 }
 

@@ -224,7 +224,7 @@ def lowest_sqnr(got, expected):
     return min((10 * np.log10(signal[n] / noise[n]) for n in noise if noise[n]), default=np.inf)
 
 
-def assert_layers_agree(qmill, path, samples):
+def assert_layers_agree(qmill, path, samples, optimize=True, share=1e-4):
     """Each layer of a quantized model gives ONNX Runtime's result, to one step.
 
     Differences would grow from layer to layer, so ONNX Runtime gets a model that is cut at every
@@ -248,7 +248,7 @@ def assert_layers_agree(qmill, path, samples):
             graph.input.append(declare(f"{name}_fed", codes.dtype, [None] * codes.ndim))
             for feed, found in zip(feeds, ours, strict=True):
                 feed[f"{name}_fed"] = found[name]
-    assert_close(ours, run_ort(model, feeds, optimize=True))
+    assert_close(ours, run_ort(model, feeds, optimize), share)
 
 
 def activation_codes(graph):

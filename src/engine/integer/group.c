@@ -16,11 +16,11 @@ static bool find_group(const qm_match *match, group *g)
 {
     qm_node *const *node = match->nodes;
     *g = (group){.result = match->values[0]};
-    if (qm_node_is(*node, "QuantizeLinear"))
+    if (qm_same((*node)->op, "QuantizeLinear"))
         g->encoder = *node++;
-    if (qm_node_is(*node, "Relu") || qm_node_is(*node, "Clip"))
+    if (qm_same((*node)->op, "Relu") || qm_same((*node)->op, "Clip"))
         g->clamp = *node++;
-    if (qm_node_is(*node, "Add") && qm_node_is(node[1], "MatMul"))
+    if (qm_same((*node)->op, "Add") && qm_same(node[1]->op, "MatMul"))
         g->bias_add = *node++;
     g->core = *node;
 
@@ -117,47 +117,26 @@ static bool group_pool(qm_graph *graph, const qm_match *match)
     return true;
 }
 
-static double of_channel(const qm_value *value, size_t channel)
-{
-    return value ? qm_tensor_double(&value->tensor, channel % qm_tensor_count(&value->tensor)) : 0;
-}
-
-/* Whether a decoder's parameters are constant, and either single or `count` along `axis`. */
-static bool decodes_by_channel(const qm_node *decoder, int axis, size_t count)
-{
-    const qm_tensor *codes = &qm_node_input(decoder, 0)->tensor;
-    const qm_tensor *scale = qm_value_constant(qm_node_input(decoder, 1));
-    const qm_value *zero_point = qm_node_input(decoder, 2);
-    if (!scale || scale->dtype != QM_FLOAT32 || qm_attr_int(decoder, "block_size", 0) ||
-        (zero_point && (!qm_value_constant(zero_point) ||
-                        qm_tensor_count(&zero_point->tensor) != qm_tensor_count(scale))))
-        return false;
-    for (size_t c = 0; c < qm_tensor_count(scale); c++)
-        if (!(qm_tensor_double(scale, c) > 0) || isinf(qm_tensor_double(scale, c)))
-            return false;
-    const int64_t stated = qm_attr_int(decoder, "axis", 1);
-    return qm_tensor_count(scale) == 1 || (qm_tensor_count(scale) == count &&
-                                           (stated == axis || stated + codes->shape.rank == axis));
-}
-
 /* The bias in units of the accumulator. One that is stored in those units is taken as it is. */
 static bool bias_codes(const qm_layer *layer, float input_scale, int32_t *codes)
 {
     const qm_node *decoder = layer->bias->producer;
-    if (decoder && !decodes_by_channel(decoder, qm_stored_tensor(layer->bias)->shape.rank - 1,
-                                       layer->channels))
+    if (decoder && !qm_converts_by_channel(decoder, qm_stored_tensor(layer->bias)->shape.rank - 1,
+                                           layer->channels))
         return false;
     for (size_t c = 0; c < layer->channels; c++) {
         const float unit =
-            input_scale * (float)of_channel(qm_node_input(layer->weight->producer, 1), c);
-        double code = of_channel(decoder ? qm_node_input(decoder, 0) : layer->bias, c);
+            input_scale * (float)qm_of_channel(qm_node_input(layer->weight->producer, 1), c);
+        double code = qm_of_channel(decoder ? qm_node_input(decoder, 0) : layer->bias, c);
         double factor = 1.0 / unit;
         if (decoder) {
-            code -= of_channel(qm_node_input(decoder, 2), c);
-            factor *= of_channel(qm_node_input(decoder, 1), c);
+            code -= qm_of_channel(qm_node_input(decoder, 2), c);
+            factor *= qm_of_channel(qm_node_input(decoder, 1), c);
         }
-        code = decoder && fabs(factor - 1) < 1e-6 ? code : nearbyint(code * factor);
-        if (!(fabs(code) <= INT32_MAX))
+        const bool as_it_is = decoder && fabs(factor - 1) < 1e-6;
+        code = as_it_is ? code : nearbyint(code * factor);
+        /* Sums wrap, so the products need room too. */
+        if (!(fabs(code) <= (as_it_is ? INT32_MAX : 0.75 * INT32_MAX)))
             return false;
         codes[c] = (int32_t)code;
     }
@@ -173,7 +152,7 @@ static void repeat_for_groups(const qm_layer *layer, size_t input)
     const qm_tensor zeros = {old->tensor.dtype, {1, {(int64_t)layer->channels}}, NULL};
     qm_value *repeated = qm_graph_add_constant(layer->node->graph, old->name, "_repeated", &zeros);
     for (size_t c = 0; repeated && c < layer->channels; c++)
-        qm_store_double(zeros.dtype, repeated->tensor.data, c, of_channel(old, c));
+        qm_store_double(zeros.dtype, repeated->tensor.data, c, qm_of_channel(old, c));
     qm_node_set_input(layer->node, input, repeated);
 }
 
@@ -187,9 +166,8 @@ static const char *integer_product(const qm_node *node)
 static bool group_layer(qm_graph *graph, const group *g, qm_layer *layer, float input_scale)
 {
     const qm_dtype dtype = qm_stored_tensor(layer->weight)->dtype;
-    if ((dtype != QM_INT8 && dtype != QM_UINT8) ||
-        !decodes_by_channel(layer->weight->producer, layer->axis,
-                            (size_t)layer->shape.dims[layer->axis]))
+    if (!qm_is_byte_code(dtype) || !qm_converts_by_channel(layer->weight->producer, layer->axis,
+                                                           (size_t)layer->shape.dims[layer->axis]))
         return false;
     if (g->bias_add)
         layer->bias =

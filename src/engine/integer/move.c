@@ -30,6 +30,20 @@ static bool set_pad_code(qm_node *pad, qm_affine affine, qm_dtype dtype)
     return true;
 }
 
+/* The parts of a Concat must all be decoded alike. */
+static bool parts_share_map(const qm_node *concat, qm_affine affine, qm_dtype dtype)
+{
+    for (size_t i = 1; i < concat->input_count; i++) {
+        const qm_value *part = qm_node_input(concat, i);
+        qm_affine own;
+        if (!part || !qm_is_decoder(part->producer, &own) || own.scale != affine.scale ||
+            own.zero_point != affine.zero_point ||
+            qm_node_input(part->producer, 0)->tensor.dtype != dtype)
+            return false;
+    }
+    return true;
+}
+
 /* move(Dequantize(q)) becomes Dequantize(move(q)). */
 static bool decode_later(qm_graph *graph, const qm_match *match)
 {
@@ -38,38 +52,21 @@ static bool decode_later(qm_graph *graph, const qm_match *match)
     const qm_node *decoder = match->nodes[1];
     qm_value *codes = qm_node_input(decoder, 0);
     qm_affine affine;
+    const bool joins = qm_node_is(move, "Concat");
     if (!qm_is_decoder(decoder, &affine) || !qm_moves_elements(move) ||
+        (joins && !parts_share_map(move, affine, codes->tensor.dtype)) ||
         (qm_node_is(move, "Pad") && !set_pad_code(move, affine, codes->tensor.dtype)))
         return false;
-    qm_node_set_input(move, 0, codes);
+    for (size_t i = 0; i < (joins ? move->input_count : 1); i++)
+        qm_node_set_input(move, i, qm_node_input(qm_node_input(move, i)->producer, 0));
     for (size_t i = 0; i < move->output_count; i++) {
         qm_value *result = move->outputs[i];
         if (!result || result->tensor.dtype != QM_FLOAT32)
             continue;
-        qm_value *moved = qm_add_codes_like(result, codes->tensor.dtype);
+        qm_value *moved = qm_add_value_like(result, "_codes", codes->tensor.dtype);
         qm_node_set_output(move, i, moved);
         convert_like(decoder, move->next, moved, result);
     }
-    return true;
-}
-
-/* A Linear layer that was trained with fake quantization transposes its weights after decoding. */
-static bool transpose_weights(qm_graph *graph, const qm_match *match)
-{
-    (void)graph;
-    qm_node *transpose = match->nodes[0];
-    const qm_node *decoder = match->nodes[1];
-    const qm_ints perm = qm_attr_ints(transpose, "perm");
-    const int64_t axis = qm_attr_int(decoder, "axis", 1);
-    qm_value *codes = match->values[2];
-    if (codes->tensor.shape.rank != 2 || (perm.count && perm.items[0] != 1) || axis < -2 ||
-        axis > 1 || qm_attr_int(decoder, "block_size", 0))
-        return false;
-    qm_value *moved = qm_add_codes_like(match->values[0], codes->tensor.dtype);
-    qm_attr_set_int(convert_like(decoder, transpose->next, moved, match->values[0]), "axis",
-                    (axis + 3) % 2);
-    qm_node_set_input(transpose, 0, codes);
-    qm_node_set_output(transpose, 0, moved);
     return true;
 }
 
@@ -90,7 +87,8 @@ static bool encode_earlier(qm_graph *graph, const qm_match *match)
         return false;
     for (size_t i = 0; i < concat->input_count; i++) {
         qm_value *part = qm_node_input(concat, i);
-        qm_value *codes = part ? qm_add_codes_like(part, match->values[0]->tensor.dtype) : NULL;
+        qm_value *codes =
+            part ? qm_add_value_like(part, "_codes", match->values[0]->tensor.dtype) : NULL;
         if (codes)
             convert_like(encoder, concat, part, codes);
         qm_node_set_input(concat, i, codes);
@@ -104,9 +102,8 @@ qm_status qm_move_codes(qm_module *module, qm_error *err)
 {
     static const qm_rule rules[] = {
         {"MaxPool|GlobalMaxPool|Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Slice|Split|Pad|Resize|"
-         "DepthToSpace|SpaceToDepth|Gather|Expand|Tile(&DequantizeLinear)",
+         "DepthToSpace|SpaceToDepth|Gather|Expand|Tile|Concat(&DequantizeLinear)",
          decode_later},
-        {"Transpose(&DequantizeLinear(const))", transpose_weights},
         {"Shape|Size(&DequantizeLinear(*))", measure_codes},
         {"QuantizeLinear(Concat)", encode_earlier},
     };

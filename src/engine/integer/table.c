@@ -2,7 +2,7 @@
  * reference implementations fill it in, which makes it exactly what the graph says. */
 #include "engine/integer/integer.h"
 
-enum { CODES = 256, MOST_NODES = 32 };
+enum { MOST_NODES = 32 };
 
 typedef struct {
     qm_value *source; /* the one tensor of codes that everything depends on */
@@ -25,12 +25,12 @@ static const qm_tensor *evaluate_codes(tabulation *t, qm_value *codes)
     if (lookup)
         return qm_value_constant(qm_node_input(lookup, 1));
     qm_tensor *all = QM_NEW(&t->arena, qm_tensor, 1);
-    uint8_t *bytes = QM_NEW(&t->arena, uint8_t, CODES);
+    uint8_t *bytes = QM_NEW(&t->arena, uint8_t, QM_BYTE_CODES);
     if (!all || !bytes)
         return NULL;
-    for (size_t i = 0; i < CODES; i++)
+    for (size_t i = 0; i < QM_BYTE_CODES; i++)
         bytes[i] = (uint8_t)i;
-    *all = (qm_tensor){codes->tensor.dtype, {1, {CODES}}, bytes};
+    *all = (qm_tensor){codes->tensor.dtype, {1, {QM_BYTE_CODES}}, bytes};
     return all;
 }
 
@@ -66,14 +66,13 @@ static const qm_tensor *evaluate(tabulation *t, const qm_value *value)
 
 static bool is_identity(const qm_tensor *table, const qm_value *source)
 {
-    for (size_t i = 0; i < CODES; i++)
+    for (size_t i = 0; i < QM_BYTE_CODES; i++)
         if (((const uint8_t *)table->data)[i] != i)
             return false;
     return table->dtype == source->tensor.dtype;
 }
 
-static void install(qm_graph *graph, const qm_match *match, qm_value *source,
-                    const qm_tensor *table)
+static void install(const qm_match *match, qm_value *source, const qm_tensor *table)
 {
     qm_node *encoder = match->nodes[0];
     if (is_identity(table, source) && !match->values[0]->is_output) {
@@ -83,10 +82,7 @@ static void install(qm_graph *graph, const qm_match *match, qm_value *source,
     }
     /* Where it can, the table takes the place of the function, so that reports name that. */
     qm_node *host = qm_value_sole_reader(match->values[1]) ? match->values[1]->producer : encoder;
-    const qm_tensor flat = {table->dtype, {1, {CODES}}, table->data};
-    host->op = "qmill.Lookup";
-    qm_node_set_inputs(host, QM_INPUTS(source, qm_graph_add_constant(graph, match->values[0]->name,
-                                                                     "_table", &flat)));
+    qm_make_lookup(host, source, table->dtype, table->data);
     qm_node_set_output(host, 0, match->values[0]);
     if (host != encoder)
         qm_node_remove(encoder);
@@ -94,6 +90,7 @@ static void install(qm_graph *graph, const qm_match *match, qm_value *source,
 
 bool qm_tabulate(qm_graph *graph, const qm_match *match)
 {
+    (void)graph;
     qm_affine affine;
     if (!qm_is_encoder(match->nodes[0], &affine))
         return false;
@@ -103,7 +100,7 @@ bool qm_tabulate(qm_graph *graph, const qm_match *match)
     const bool fits = table && t.source &&
                       (table->shape.rank == 1 || table->shape.rank <= t.source->tensor.shape.rank);
     if (fits)
-        install(graph, match, t.source, table);
+        install(match, t.source, table);
     qm_arena_free(&t.arena);
     return fits;
 }

@@ -5,7 +5,7 @@
 
 #include "engine/integer/integer.h"
 
-enum { CODES = 256, SHIFT = 128 };
+enum { SHIFT = 128 };
 
 static bool is_signed(const qm_value *value)
 {
@@ -16,19 +16,18 @@ static void add_shift(qm_graph *graph, qm_node *before, qm_value *from, qm_value
 {
     if (!from || !to)
         return;
-    uint8_t shifted[CODES];
-    for (size_t i = 0; i < CODES; i++)
+    uint8_t shifted[QM_BYTE_CODES];
+    for (size_t i = 0; i < QM_BYTE_CODES; i++)
         shifted[i] = (uint8_t)(i ^ SHIFT);
-    qm_value *table = qm_graph_add_constant(graph, to->name, "_table",
-                                            &(qm_tensor){to->tensor.dtype, {1, {CODES}}, shifted});
-    qm_graph_add_node(graph, before, "qmill.Lookup", QM_INPUTS(from, table), to);
+    qm_make_lookup(qm_graph_add_node(graph, before, "qmill.Lookup", NULL, 0, to), from,
+                   to->tensor.dtype, shifted);
 }
 
 static void read_twin(qm_node *node, size_t input, qm_value **twins)
 {
     qm_value *codes = qm_node_input(node, input);
     if (!twins[codes->id]) {
-        twins[codes->id] = qm_add_codes_like(codes, QM_UINT8);
+        twins[codes->id] = qm_add_value_like(codes, "_codes", QM_UINT8);
         add_shift(node->graph, node, codes, twins[codes->id]);
     }
     qm_node_set_input(node, input, twins[codes->id]);
@@ -40,7 +39,7 @@ static void write_twins(qm_node *node, qm_value **twins)
         qm_value *codes = node->outputs[i];
         if (!is_signed(codes))
             continue;
-        twins[codes->id] = qm_add_codes_like(codes, QM_UINT8);
+        twins[codes->id] = qm_add_value_like(codes, "_codes", QM_UINT8);
         qm_node_set_output(node, i, twins[codes->id]);
         add_shift(node->graph, node->next, twins[codes->id], codes);
     }

@@ -117,7 +117,8 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
 }
 
 /* Channels-last is kept if an operand comes that way. One of lower rank has its own axis 1
- * elsewhere, so it must read the same in both layouts. */
+ * elsewhere, so it must read the same in both layouts. Three axes are more often a transformer's
+ * tokens than a signal, and the products that read those want them as they are. */
 static bool stays_channels_last(const qm_plan *plan, const qm_call *call, const binary *s)
 {
     const int rank = call->out[0].shape.rank;
@@ -125,10 +126,11 @@ static bool stays_channels_last(const qm_plan *plan, const qm_call *call, const 
     for (size_t i = 0; i < QM_COUNT(s->operands); i++) {
         const qm_slot *slot = qm_input_slot(plan, call->node, s->operands[i].input);
         const qm_shape wide = qm_shape_with_rank(&slot->tensor.shape, rank);
-        if (slot->tensor.shape.rank == rank)
-            any |= slot->channels_last;
-        else if (qm_layout_matters(&wide))
+        const bool comes_last = slot->tensor.shape.rank == rank && slot->channels_last;
+        if (!comes_last && qm_layout_matters(&wide) &&
+            (slot->tensor.shape.rank != rank || rank == 3))
             return false;
+        any |= comes_last;
     }
     return any;
 }

@@ -1,4 +1,9 @@
-/* Convolution with one filter for each channel. */
+/* Convolution with one filter for each channel.
+ *
+ * The kernels know no zero point of the weights. So a filter that has one gets a second set of taps
+ * on the same pixels, whose weights take it off again. */
+#include <stdlib.h>
+
 #include "engine/steps/weights.h"
 #include "engine/steps/window.h"
 
@@ -18,6 +23,16 @@ static void convolve(const void *context, const qm_kernels *kernels, const qm_sw
         kernels->depthwise_f32(sweep, s->packed, s->weights.bounds);
 }
 
+/* The lowest code has no opposite, so it cannot be taken off. */
+static bool has_lowest_zero_point(const qm_call *call, size_t channels)
+{
+    for (size_t c = 0; qm_product_of(call).integer && c < channels; c++)
+        if (qm_call_affine(call, QM_SECOND_AT + 1, c).zero_point ==
+            qm_dtype_min(call->in[QM_SECOND_AT]->dtype))
+            return true;
+    return false;
+}
+
 /* This must not depend on the input's size, since the packed weights outlast the plan. */
 static bool accepts(const qm_plan *plan, const qm_group *group)
 {
@@ -26,7 +41,30 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
     const int64_t channels = call->in[0]->shape.dims[1];
     return call->in[0]->shape.rank <= 4 && qm_attr_int(call->node, "group", 1) == channels &&
            call->out[0].shape.dims[1] == channels && qm_weights_are_constant(call) &&
-           qm_weights_fit(call, (size_t)channels) && !qm_weights_have_zero_points(call);
+           qm_weights_fit(call, (size_t)channels) && !has_lowest_zero_point(call, (size_t)channels);
+}
+
+static qm_status pack(const qm_weights *weights, qm_block block, void *packed, qm_error *err)
+{
+    qm_filters filters = weights->filters;
+    if (!weights->zero_points) {
+        qm_pack_depthwise(&filters, block, packed);
+        return QM_OK;
+    }
+    const size_t own = filters.filter_stride;
+    uint8_t *both = malloc(filters.count * filters.taps);
+    if (!both)
+        return QM_NOMEM(err);
+    for (size_t c = 0; c < filters.count; c++) {
+        memcpy(both + c * filters.taps, (const uint8_t *)filters.weights + c * own, own);
+        memset(both + c * filters.taps + own,
+               (filters.is_unsigned ? -INT8_MIN : 0) - weights->zero_points[c], own);
+    }
+    filters.weights = both;
+    filters.filter_stride = filters.taps;
+    qm_pack_depthwise(&filters, block, packed);
+    free(both);
+    return QM_OK;
 }
 
 static qm_status build(qm_plan *plan, const qm_group *group)
@@ -38,7 +76,9 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     qm_filters *filters = &s.weights.filters;
     filters->count = window.channels;
     filters->channels = 1;
-    filters->taps = filters->filter_stride = window.taps;
+    filters->filter_stride = window.taps;
+    const bool twice = s.weights.zero_points != NULL;
+    filters->taps = window.taps * (twice ? 2 : 1);
 
     const qm_kernels *kernels = &plan->runtime.kernels;
     const qm_block block =
@@ -47,11 +87,12 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     QM_TRY(qm_weights_cache(plan, group->call->node, qm_depthwise_bytes(filters, block), &s.packed,
                             &fresh));
     if (fresh)
-        qm_pack_depthwise(filters, block, s.packed);
-    return qm_add_window_step(
-        plan, group, &window,
-        &(qm_window_spec){filters->integer ? "depthwise_u8" : "depthwise_f32", convolve, &s,
-                          sizeof s, (float)filters->input_zero_point, .multiplies = true});
+        QM_TRY(pack(&s.weights, block, s.packed, plan->runtime.err));
+    return qm_add_window_step(plan, group, &window,
+                              &(qm_window_spec){filters->integer ? "depthwise_u8" : "depthwise_f32",
+                                                convolve, &s, sizeof s,
+                                                (float)filters->input_zero_point,
+                                                .multiplies = true, .twice = twice});
 }
 
 const qm_lowering qm_lower_depthwise = {accepts, build};

@@ -100,15 +100,17 @@ static qm_status lay_out_sweep(qm_plan *plan, const qm_window *window, state *s)
     const qm_shape padded = {3,
                              {qm_window_reach(rows), (int64_t)s->line_pixels, (int64_t)channels}};
     QM_TRY(qm_shape_check(&padded, plan->runtime.err));
-    size_t *offsets = QM_NEW(&plan->arena, size_t, window->taps);
+    const size_t taps = window->taps * (s->spec.twice ? 2 : 1);
+    size_t *offsets = QM_NEW(&plan->arena, size_t, taps);
     if (!offsets)
         return QM_NOMEM(plan->runtime.err);
     for (int64_t tap = 0; tap < (int64_t)window->taps; tap++)
         offsets[tap] = ((size_t)(tap / columns->kernel * rows->dilation) * s->line_pixels +
                         (size_t)(tap % columns->kernel * columns->dilation)) *
                        channels;
-    s->sweep = (qm_sweep){(size_t)columns->out, channels, window->taps,
-                          (size_t)columns->stride * channels, .offsets = offsets};
+    memcpy(offsets + window->taps, offsets, (taps - window->taps) * sizeof *offsets);
+    s->sweep = (qm_sweep){(size_t)columns->out, channels, taps, (size_t)columns->stride * channels,
+                          .offsets = offsets};
     return QM_OK;
 }
 

@@ -16,6 +16,7 @@ typedef struct {
     size_t state_size;
     float padding; /* a code if the input is made of codes */
     bool multiplies;
+    bool twice; /* the sweep has all taps, and then all of them again */
 } qm_window_spec;
 
 /* The window has one or two dimensions. */

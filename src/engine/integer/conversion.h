@@ -1,0 +1,29 @@
+/* Reading QuantizeLinear and DequantizeLinear nodes. */
+#ifndef QM_ENGINE_INTEGER_CONVERSION_H
+#define QM_ENGINE_INTEGER_CONVERSION_H
+
+#include "graph/rewrite.h"
+#include "ops/layer.h"
+
+/* A table has an entry for each byte. */
+enum { QM_BYTE_CODES = 256 };
+
+static inline bool qm_is_byte_code(qm_dtype dtype)
+{
+    return dtype == QM_UINT8 || dtype == QM_INT8;
+}
+
+/* Whether a conversion is between float32 and 8-bit codes. */
+bool qm_converts_bytes(const qm_node *conversion);
+
+/* Whether the node is such a conversion, by one constant map. It may be NULL. */
+bool qm_is_decoder(const qm_node *node, qm_affine *affine);
+bool qm_is_encoder(const qm_node *node, qm_affine *affine);
+
+/* A new value of the same shape. */
+qm_value *qm_add_value_like(const qm_value *like, const char *suffix, qm_dtype dtype);
+
+/* Turns `node` into a lookup of `source` in a table of QM_BYTE_CODES entries. */
+void qm_make_lookup(qm_node *node, qm_value *source, qm_dtype dtype, const void *table);
+
+#endif
