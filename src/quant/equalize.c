@@ -46,14 +46,14 @@ static void join(stream *a, stream *b)
     b->parent = a;
 }
 
-/* The unit, if the node is a layer that can take factors for free: each filter has its own scale.
- */
+/* The unit, if the node is a layer that can take factors for free: each filter has its own scale,
+ * and no other layer shares the weights, which would then be stored twice. */
 static qm_unit *open_layer(const qm_dispatch *dispatch, const qm_node *node)
 {
     qm_unit *unit = qm_decision_of(dispatch, node)->unit;
     qm_channels input;
     if (!unit || unit->root != node || !unit->has_weights || !unit->config.weight.per_channel ||
-        !qm_means_for(&unit->layer, &input))
+        !qm_value_sole_reader(unit->layer.weight) || !qm_means_for(&unit->layer, &input))
         return NULL;
     const qm_tensor *bias = qm_value_constant(unit->layer.bias);
     if (unit->layer.bias && (!bias || qm_tensor_count(bias) != unit->layer.channels))

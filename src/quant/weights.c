@@ -171,9 +171,7 @@ static bool quantize_layer(job *j, const qm_channels *means)
     qm_node *holder = use ? use->node : layer->node;
     if (!stem)
         return false;
-    qm_value *value = holder == layer->node && j->unit->config.bias.dtype == QM_INT32
-                          ? add_integer_bias(j, stem)
-                          : NULL;
+    qm_value *value = j->unit->config.bias.dtype == QM_INT32 ? add_integer_bias(j, stem) : NULL;
     if (!value && (value = add_bias(j, stem, "_adjusted", QM_FLOAT32)))
         qm_convert(QM_FLOAT32, value->tensor.data, QM_FLOAT64, j->bias, layer->channels);
     qm_node_set_input(holder, use ? qm_use_index(use) : 2, value);

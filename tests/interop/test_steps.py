@@ -1,0 +1,107 @@
+"""Which steps the fast engine takes, and what the passes fold."""
+
+import numpy as np
+import onnx
+import pytest
+
+import graphs
+from graphs import Graph
+
+IMAGE = [2, 8, 6, 6]
+GAMMA = np.array([1, -1, 0.5, -2, 0, 3, 1, 1.5])
+
+
+def shuffle(g, x):
+    groups = g("Transpose", g("Reshape", x, [2, 2, 4, 6, 6]), perm=[0, 2, 1, 3, 4])
+    return g("Reshape", groups, IMAGE)
+
+
+def gate(g, x):
+    return g("Sigmoid", g.conv(g("GlobalAveragePool", x), 8, 8, kernel=1))
+
+
+def transposed(g, x, group):
+    return g("ConvTranspose", x, g.weights(8, 8 // group, 3, 3), strides=[2, 2], group=group)
+
+
+# The operator in question, its kernel, and how to put it between two convolutions.
+STEPS = {
+    "concat": ("Concat", "concat", lambda g, x: g("Concat", x, g.conv(x, 8, 8), axis=2)),
+    "resize": ("Resize", "rearrange", lambda g, x: g("Resize", x, "", [1.0, 1, 2, 3])),
+    "pad": ("Pad", "rearrange", lambda g, x: g("Pad", x, [0, 0, 1, 2] * 2, mode="reflect")),
+    "shuffle": ("Reshape", "rearrange", shuffle),
+    "transposed": ("ConvTranspose", "conv_u8", lambda g, x: transposed(g, x, 1)),
+    "grouped transposed": ("ConvTranspose", "conv_u8", lambda g, x: transposed(g, x, 2)),
+    "grouped": ("Conv", "conv_u8", lambda g, x: g.conv(x, 8, 8, group=2)),
+    "depthwise": ("Conv", "depthwise_u8", lambda g, x: g.conv(x, 8, 8, group=8)),
+    "gate by channel": ("Mul", "multiply_u8", lambda g, x: g("Mul", gate(g, x), x)),
+    "gate by pixel": ("Mul", "multiply_u8", lambda g, x: g("Mul", x, g.conv(x, 8, 1))),
+    "SiLU": ("Mul", "lookup", lambda g, x: g("Mul", x, g("Sigmoid", x))),
+    **{
+        op: (op, "lookup", lambda g, x, op=op: g(op, x))
+        for op in ("Sigmoid", "Tanh", "HardSwish", "HardSigmoid", "LeakyRelu")
+    },
+}
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_integers_from_end_to_end(qmill, tmp_path, name):
+    op, kernel, add = STEPS[name]
+    g = Graph()
+    y = g.conv(add(g, g.conv(g.input(IMAGE), 8, 8)), 8, 4)
+    samples = g.samples()
+    result = graphs.quantize(qmill, g.save(tmp_path / "model.onnx", y), samples)
+    assert (op, kernel) in graphs.kernels(qmill, result, samples[0])
+
+    steps = [
+        step["kernel"] for step in qmill.json("bench", result, "--runs", 1, "--profile")["steps"]
+    ]
+    assert [step for step in steps if "quantize" in step] == ["quantize", "dequantize"]
+    assert not [step for step in steps if step == "reference" or step.endswith("_f32")]
+    graphs.assert_layers_agree(qmill, result, samples[:2])
+
+
+@pytest.mark.parametrize("shape", [[2, 5, 8], ["n", 5, 8]])
+def test_onnx_runtime_sums_a_biased_product_in_integers(qmill, tmp_path, shape):
+    """With fixed shapes it makes a Gemm of the two nodes, which needs an integer bias."""
+    g = Graph()
+    y = g("Add", g("MatMul", g.input(shape), g.weights(8, 8)), g.normal(8))
+    result = graphs.quantize(qmill, g.save(tmp_path / "model.onnx", y), g.samples(n=2))
+    graphs.assert_integer_in_ort(result)
+    assert not graphs.slow_operators(qmill, result, g.samples(n=2)[0])
+
+
+LAYERS = {
+    "Conv": lambda g: g.conv(g.input(IMAGE), 8, 8, group=2),
+    "Conv without a bias": lambda g: g("Conv", g.input([2, 8, 9]), g.weights(8, 8, 3)),
+    "ConvTranspose": lambda g: transposed(g, g.input(IMAGE), 1),
+    "grouped ConvTranspose": lambda g: transposed(g, g.input(IMAGE), 4),
+    "Gemm": lambda g: g("Gemm", g.input([3, 8]), g.weights(8, 8), g.normal(1, 8), beta=2.0),
+    "transposed Gemm": lambda g: g("Gemm", g.input([3, 8]), g.weights(8, 8), alpha=-2.0, transB=1),
+    "MatMul": lambda g: g("MatMul", g.input([3, 8]), g.weights(8, 8)),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_batch_norm_is_folded(qmill, tmp_path, name):
+    g = Graph()
+    model = g.save(tmp_path / "model.onnx", g.batch_norm(LAYERS[name](g), GAMMA))
+    samples = g.samples(2)
+    assert len(qmill.json("inspect", model)["nodes"]) == 1
+    graphs.assert_close(graphs.run_qmill(qmill, model, samples), graphs.run_ort(model, samples))
+
+
+@pytest.mark.parametrize("op", ["MatMul", "Gemm"])
+def test_batch_norm_along_another_axis_is_not_folded(qmill, tmp_path, op):
+    """ONNX Runtime has no Gemm of three axes yet, so MatMul is the reference for both."""
+
+    def write(op, opset):
+        g = Graph(opset=opset)
+        y = g.batch_norm(g(op, g.input([2, 8, 8]), g.weights(8, 8)), GAMMA)
+        output = graphs.declare("y", np.float32, [2, 8, 8])
+        g.nodes.append(onnx.helper.make_node("Identity", [y], ["y"]))
+        return g.save(tmp_path / f"{opset}.onnx", output), g.samples(2)
+
+    model, samples = write(op, 29)
+    expected = graphs.run_ort(write("MatMul", 19)[0], samples)
+    graphs.assert_close(graphs.run_qmill(qmill, model, samples), expected)
