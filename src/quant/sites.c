@@ -109,7 +109,37 @@ static bool is_unbounded(const qm_sites *sites, const qm_value *value, const qm_
     return !qm_summary_is_bounded(&own) || !qm_summary_is_bounded(&shared);
 }
 
-static void demote_unbounded(const qm_sites *sites, qm_dispatch *dispatch)
+/* 0 for a tensor that is not quantized, or that was never seen to be other than 0. */
+static float reach_of(const qm_sites *sites, const qm_value *value, const qm_format *format)
+{
+    const qm_site *site = qm_site_of(sites, value, format);
+    if (!site || site->given)
+        return 0;
+    const qm_bounds range = summary_of(sites, site->watched ? site : site->leader).range;
+    return fmaxf(0, fmaxf(-range.min, range.max));
+}
+
+/* Such as a detector's boxes and scores. One scale would leave the small part a few codes, which is
+ * no loss only if all that reads it are layers, since they need one scale anyway. */
+static bool joins_uneven_parts(const qm_sites *sites, const qm_unit *unit)
+{
+    enum { LARGEST_RATIO = 32 };
+    const qm_value *joined = unit->last->outputs[0];
+    if (!qm_node_is(unit->last, "Concat") || unit->setting.placed_at || unit->offer->origin)
+        return false;
+    bool only_layers = !joined->is_output;
+    QM_EACH_USE (use, joined)
+        only_layers &= use->node->definition->weight_axis != NULL;
+    const float whole = reach_of(sites, joined, &unit->config.output);
+    for (size_t i = 0; !only_layers && i < unit->input_count; i++) {
+        const float part = reach_of(sites, unit->inputs[i]->value, &unit->config.input);
+        if (part > 0 && part * LARGEST_RATIO < whole)
+            return true;
+    }
+    return false;
+}
+
+static void demote_unfit(const qm_sites *sites, qm_dispatch *dispatch)
 {
     QM_EACH_NODE (node, dispatch->graph) {
         const qm_unit *unit = qm_unit_ending_in(dispatch, node);
@@ -120,6 +150,8 @@ static void demote_unbounded(const qm_sites *sites, qm_dispatch *dispatch)
             unbounded |= is_unbounded(sites, node->outputs[i], &unit->config.output);
         if (unbounded)
             qm_dispatch_demote(dispatch, unit, "a tensor of its has infinite or huge values");
+        else if (unit && joins_uneven_parts(sites, unit))
+            qm_dispatch_demote(dispatch, unit, "its parts differ too much in size for one scale");
     }
 }
 
@@ -159,7 +191,7 @@ static void resolve_group(const qm_sites *sites, qm_site *leader)
 
 qm_status qm_sites_resolve(qm_sites *sites, qm_dispatch *dispatch, qm_error *err)
 {
-    demote_unbounded(sites, dispatch);
+    demote_unfit(sites, dispatch);
     qm_dispatch_prune(dispatch);
     QM_TRY(qm_sites_find(sites, dispatch, err));
     for (size_t id = 0; id < sites->value_count; id++)

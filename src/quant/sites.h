@@ -40,7 +40,7 @@ qm_status qm_sites_find(qm_sites *sites, qm_dispatch *dispatch, qm_error *err);
 /* NULL if the value is not quantized in that format. */
 qm_site *qm_site_of(const qm_sites *sites, const qm_value *value, const qm_format *format);
 
-/* Leaves in float the units that meet a tensor without bounds, then gives each site its map. */
+/* Leaves in float the units whose tensors no scale would suit, then gives each site its map. */
 qm_status qm_sites_resolve(qm_sites *sites, qm_dispatch *dispatch, qm_error *err);
 
 #endif
