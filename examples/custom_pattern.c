@@ -45,7 +45,7 @@ static qm_status replace(qm_group *group, const qm_tensor *weights, qm_error *er
     const qm_group_plan plan = {
         .size = sizeof plan,
         .input = {.dtype = QM_UINT8},
-        .weight = {QM_INT8, -127, 127, .symmetric = true, .per_channel = true},
+        .weight = {QM_INT8, -127, 127, .symmetric = true, .per_channel = true, .safe_pairs = true},
         .bias = {.dtype = QM_INT32},
         .output = {.dtype = QM_UINT8},
         .nodes = &folded,

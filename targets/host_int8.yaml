@@ -10,7 +10,8 @@ requantize: float
 formats:
   # On x86, ONNX Runtime falls back to float for an int8 tensor that has two readers.
   activation: {type: uint8}
-  weight: {type: int8, range: [-127, 127], symmetric: true, per: channel}
+  # Without safe pairs, ONNX Runtime and OpenVINO overflow on x86 processors that lack VNNI.
+  weight: {type: int8, range: [-127, 127], symmetric: true, per: channel, safe_pairs: true}
   bias: {type: int32}
 
 configs:

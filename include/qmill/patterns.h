@@ -79,7 +79,7 @@ QM_API int64_t qm_group_opset(const qm_group *group);
 typedef struct {
     qm_dtype dtype;   /* QM_UINT8 or QM_INT8; for a bias, QM_INT32 */
     int32_t min, max; /* the codes in use; two zeros stand for all that the type has */
-    bool symmetric, per_channel;
+    bool symmetric, per_channel, safe_pairs;
 } qm_number_format;
 
 typedef struct {

@@ -8,8 +8,8 @@
 struct qm_engine {
     const qm_graph *graph;
     qm_engine_config config;
-    qm_weight_cache weights;
-    qm_plan plan; /* zeroed if there is none */
+    qm_packed *packed; /* by node id */
+    qm_plan plan;      /* zeroed if there is none */
     qm_tensor *outputs;
 };
 
@@ -22,9 +22,8 @@ qm_status qm_engine_create(const qm_module *module, const qm_engine_config *conf
     engine->graph = module->graph;
     engine->config = *config;
     engine->outputs = calloc(engine->graph->outputs.count, sizeof *engine->outputs);
-    engine->weights.packed = calloc(engine->graph->node_ids + 1, sizeof(void *));
-    if (engine->outputs && engine->weights.packed) {
-        engine->weights.count = engine->graph->node_ids;
+    engine->packed = calloc(engine->graph->node_ids + 1, sizeof *engine->packed);
+    if (engine->outputs && engine->packed) {
         return QM_OK;
     }
     qm_engine_free(engine);
@@ -56,9 +55,9 @@ void qm_engine_free(qm_engine *engine)
     if (engine->config.reference)
         drop_reference_outputs(engine);
     drop_plan(&engine->plan);
-    for (size_t id = 0; id < engine->weights.count; id++)
-        free(engine->weights.packed[id]);
-    free(engine->weights.packed);
+    for (size_t id = 0; engine->packed && id < engine->graph->node_ids; id++)
+        free(engine->packed[id].data);
+    free(engine->packed);
     free(engine->outputs);
     free(engine);
 }
@@ -91,7 +90,7 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
     drop_plan(plan);
     plan->graph = engine->graph;
     plan->watcher = engine->config.watcher;
-    plan->weights = &engine->weights;
+    plan->packed = engine->packed;
     plan->runtime =
         (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads, .err = err};
     const qm_status status = make_plan(plan, inputs);

@@ -43,16 +43,16 @@ struct qm_step {
     size_t in_count, out_count;
 };
 
-/* Packed weights, by node id. They outlast plans. */
+/* A node's weights, as a kernel wants them. They outlast plans. */
 typedef struct {
-    void **packed;
-    size_t count;
-} qm_weight_cache;
+    void *data;
+    bool paired; /* for gemm_u8_paired */
+} qm_packed;
 
 typedef struct {
     const qm_graph *graph;
     const qm_watcher *watcher;
-    qm_weight_cache *weights;
+    qm_packed *packed; /* by node id */
     qm_runtime runtime;
     qm_arena arena; /* for the plan's own records */
     qm_slot *slots; /* by value id */

@@ -41,6 +41,12 @@ typedef void qm_gemm_u8_fn(const qm_gemm *gemm, const qm_requant *requant, size_
 typedef void qm_gemm_f32_fn(const qm_gemm *gemm, qm_bounds bounds);
 typedef void qm_widen_fn(size_t count, const uint8_t *x, int16_t *y);
 
+typedef struct {
+    qm_gemm_u8_fn *run;
+    qm_tile tile;
+    qm_widen_fn *widen; /* if set, `run` takes `a` as the int16 that this makes */
+} qm_gemm_u8_form;
+
 /* ---- Sliding windows ---- */
 
 /* A row of output pixels. Channel c of pixel p is made from in[p * step + offsets[tap] + c]. */
@@ -103,9 +109,8 @@ typedef enum { QM_ISA_SCALAR, QM_ISA_AVX2, QM_ISA_AVX512_VNNI, QM_ISA_COUNT } qm
 extern const char *const qm_isa_names[QM_ISA_COUNT];
 
 typedef struct {
-    qm_gemm_u8_fn *gemm_u8;
-    qm_tile gemm_u8_tile;
-    qm_widen_fn *gemm_u8_widen; /* if set, gemm_u8 takes `a` as the int16 that this makes */
+    qm_gemm_u8_form gemm_u8;
+    qm_gemm_u8_form gemm_u8_paired; /* if set, it is faster, but needs qm_pairs_are_safe() */
     qm_gemm_f32_fn *gemm_f32;
     qm_tile gemm_f32_tile;
 

@@ -2,6 +2,8 @@
 
 #include <float.h>
 
+enum { LARGEST_PAIR = INT16_MAX / UINT8_MAX };
+
 static size_t round_up(size_t value, size_t step)
 {
     return (value + step - 1) / step * step;
@@ -31,6 +33,26 @@ static int32_t integer_bias(const qm_filters *filters, size_t filter, uint32_t w
 static int8_t integer_weight(const qm_filters *filters, size_t index)
 {
     return (int8_t)(((const uint8_t *)filters->weights)[index] ^ (filters->is_unsigned ? 0x80 : 0));
+}
+
+bool qm_pairs_are_safe(const qm_filters *filters)
+{
+    const qm_filters f = *filters;
+    bool safe = true;
+    for (size_t filter = 0; safe && filter < f.count; filter++) {
+        for (size_t tap = 0, c = 0; tap < f.taps; tap++, c -= f.channels) {
+            const size_t start = filter * f.filter_stride + tap;
+            for (; c < f.channels; c += 2) {
+                const size_t at = start + c * f.channel_stride;
+                const int next = c + 1 < f.channels ? integer_weight(&f, at + f.channel_stride)
+                                 : tap + 1 < f.taps ? integer_weight(&f, start + 1)
+                                                    : 0;
+                const int sum = integer_weight(&f, at) + next;
+                safe &= sum >= -LARGEST_PAIR && sum <= LARGEST_PAIR;
+            }
+        }
+    }
+    return safe;
 }
 
 static float float_bias(const qm_filters *filters, size_t filter)

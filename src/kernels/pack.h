@@ -16,6 +16,10 @@ typedef struct {
     int32_t input_zero_point; /* its product with the weights is taken off the bias */
 } qm_filters;
 
+/* Whether each even weight of a packed filter and the next add up to no more than 128 either way.
+ * Then their products with any two bytes add up within 16 bits. */
+bool qm_pairs_are_safe(const qm_filters *filters);
+
 /* The depth of a product with these filters, padded to the tile's step. */
 size_t qm_packed_depth(const qm_filters *filters, qm_tile tile);
 /* The room for one full panel. */

@@ -9,6 +9,7 @@ static qm_status set_part(qm_config *config, qm_part part, const qm_number_forma
     qm_format format = qm_format_of(dtype);
     format.symmetric = given->symmetric;
     format.per_channel = given->per_channel;
+    format.safe_pairs = given->safe_pairs;
     if (given->min || given->max)
         QM_TRY(qm_format_limit(&format, given->min, given->max, err));
     return qm_config_set(config, part, &format, err);

@@ -4,6 +4,7 @@
 
 #include "graph/edit.h"
 #include "quant/bias_correction.h"
+#include "quant/pairs.h"
 
 /* Half of int32; the other half is left for the sum of products. */
 static const double largest_bias_code = 0x1p30;
@@ -51,6 +52,8 @@ static qm_affine *choose_maps(job *j, size_t count)
     for (size_t start = 0; start < layer->count; start += layer->run)
         widen(layer->run, (const float *)layer->weight->tensor.data + start,
               &ranges[start / layer->run % count]);
+    if (j->unit->config.weight.safe_pairs)
+        qm_cover_pairs(layer, &j->unit->config.weight, ranges, count);
 
     for (size_t i = 0; i < count; i++) {
         float least = 0;

@@ -10,6 +10,7 @@ typedef struct {
     int32_t min, max; /* the codes in use */
     bool symmetric;   /* zero lies in the middle of the codes */
     bool per_channel;
+    bool safe_pairs; /* two neighbouring weights never add up to more than 128 */
 } qm_format;
 
 typedef struct {
@@ -26,7 +27,8 @@ qm_format qm_format_of(qm_dtype dtype);
 static inline bool qm_format_equal(const qm_format *a, const qm_format *b)
 {
     return a->dtype == b->dtype && a->min == b->min && a->max == b->max &&
-           a->symmetric == b->symmetric && a->per_channel == b->per_channel;
+           a->symmetric == b->symmetric && a->per_channel == b->per_channel &&
+           a->safe_pairs == b->safe_pairs;
 }
 
 /* The map that covers low..high and holds zero exactly. Its scale is finite and positive for any

@@ -6,6 +6,10 @@ const char *const qm_part_names[QM_PARTS] = {"input", "output", "weight", "bias"
 
 static const char *check_part(const qm_config *config, qm_part part, const qm_format *format)
 {
+    if (format->safe_pairs &&
+        (part != QM_PART_WEIGHT || format->dtype != QM_INT8 || !format->symmetric ||
+         format->min + format->max > 0 || format->min + format->max < -1))
+        return "safe_pairs is for int8 weights that are symmetric around 0";
     if (format->dtype == QM_FLOAT32)
         return NULL;
     if (part != QM_PART_BIAS && format->dtype != QM_UINT8 && format->dtype != QM_INT8)

@@ -50,8 +50,8 @@ static qm_status read_format(qm_yaml *yaml, const yaml_node_t *node, const secti
                              void *out)
 {
     (void)earlier;
-    enum { TYPE, RANGE, SYMMETRIC, PER };
-    static const char *const keys[] = {"type", "range", "symmetric", "per"};
+    enum { TYPE, RANGE, SYMMETRIC, PER, SAFE_PAIRS };
+    static const char *const keys[] = {"type", "range", "symmetric", "per", "safe_pairs"};
     static const char *const types[] = {"uint8", "int8", "int32", "float32"};
     static const qm_dtype dtypes[] = {QM_UINT8, QM_INT8, QM_INT32, QM_FLOAT32};
     static const char *const granularities[] = {"tensor", "channel"};
@@ -64,6 +64,7 @@ static qm_status read_format(qm_yaml *yaml, const yaml_node_t *node, const secti
     *format = qm_format_of(dtypes[type]);
     format->per_channel = per == 1;
     QM_TRY(qm_yaml_bool(yaml, fields[SYMMETRIC], &format->symmetric));
+    QM_TRY(qm_yaml_bool(yaml, fields[SAFE_PAIRS], &format->safe_pairs));
     return fields[RANGE] ? read_range(yaml, fields[RANGE], format) : QM_OK;
 }
 

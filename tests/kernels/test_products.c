@@ -51,18 +51,17 @@ static size_t span(size_t rows, size_t stride, size_t last_row)
     return (rows - 1) * stride + last_row;
 }
 
-static void gemm_u8(trial *t)
+static void multiply(trial *t, qm_gemm_u8_form form, qm_filters filters)
 {
-    const qm_tile tile = t->kernels.gemm_u8_tile;
-    const qm_filters filters = draw_filters(t, true);
+    const qm_tile tile = form.tile;
     const uint8_t *packed = pack(t, &filters, tile);
     qm_gemm gemm = draw_gemm(t, &filters, tile);
     const size_t a_count =
         span(gemm.rows, gemm.a_stride, qm_round_up(filters.channels, LARGEST_STEP));
     gemm.a = draw_bytes(t, a_count);
-    if (t->kernels.gemm_u8_widen) {
+    if (form.widen) {
         int16_t *wide = guarded(t, a_count * sizeof *wide);
-        t->kernels.gemm_u8_widen(a_count, gemm.a, wide);
+        form.widen(a_count, gemm.a, wide);
         gemm.a = wide;
     }
     if (draw_rarely(t, 4)) {
@@ -78,9 +77,41 @@ static void gemm_u8(trial *t)
             gemm.columns = QM_MIN(filters.count - column, tile.columns);
             gemm.panel = packed + column / tile.columns * qm_panel_bytes(&filters, tile);
             gemm.c = c + column * size;
-            t->kernels.gemm_u8(&gemm, &requant, column);
+            form.run(&gemm, &requant, column);
         }
     }
+}
+
+static void gemm_u8(trial *t)
+{
+    multiply(t, t->kernels.gemm_u8, draw_filters(t, true));
+}
+
+/* Pairs at the limit, and in half of the trials one pair that is a step beyond it. */
+static void gemm_u8_paired(trial *t)
+{
+    qm_filters f = draw_filters(t, true);
+    int8_t *w = (int8_t *)f.weights;
+    f.is_unsigned = false;
+    for (size_t filter = 0; filter < f.count; filter++) {
+        for (size_t c = 1; c < f.channels; c += 2) {
+            int8_t *second = w + filter * f.filter_stride + c * f.channel_stride,
+                   first = *(second - f.channel_stride);
+            *second = (int8_t)(qm_clamp(first + *second, -128, 128) - first);
+        }
+    }
+    const bool spoiled = f.channels > 1 && draw_rarely(t, 2);
+    if (spoiled) {
+        int8_t *pair = w + draw_size(t, 0, f.count - 1, 0) * f.filter_stride;
+        pair += 2 * draw_size(t, 0, f.channels / 2 - 1, 0) * f.channel_stride;
+        pair[0] = draw_rarely(t, 2) ? 2 : -2;
+        pair[f.channel_stride] = pair[0] > 0 ? 127 : -127;
+    }
+    EXPECT(qm_pairs_are_safe(&f) == !spoiled, "the pairs are misjudged");
+    multiply(t,
+             t->kernels.gemm_u8_paired.run && !spoiled ? t->kernels.gemm_u8_paired
+                                                       : t->kernels.gemm_u8,
+             f);
 }
 
 static void gemm_f32(trial *t)
@@ -104,6 +135,7 @@ static void gemm_f32(trial *t)
 
 int main(int argc, char **argv)
 {
-    static const kernel_case cases[] = {{"gemm_u8", gemm_u8}, {"gemm_f32", gemm_f32}};
+    static const kernel_case cases[] = {
+        {"gemm_u8", gemm_u8}, {"gemm_u8_paired", gemm_u8_paired}, {"gemm_f32", gemm_f32}};
     return run_kernel_cases(cases, QM_COUNT(cases), argc, argv);
 }

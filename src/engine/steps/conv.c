@@ -167,7 +167,6 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     filters->taps = window.taps;
     filters->filter_stride = window.taps * (s.transposed ? 1 : filters->channels);
     filters->channel_stride = window.taps * (s.transposed ? filters->count : 1);
-    qm_multiplier_init(m, &plan->runtime.kernels);
     QM_TRY(qm_multiplier_pack(plan, call->node, m, s.groups, &s.packed));
 
     s.cut = qm_multiplier_cut(m, &plan->runtime, s.pixels, s.groups);

@@ -114,12 +114,13 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     filters->taps = 1;
     filters->filter_stride = transposed ? depth : 1;
     filters->channel_stride = transposed ? 1 : columns;
-    qm_multiplier_init(m, &plan->runtime.kernels);
     const size_t matrices = qm_shape_count(&s.b_batch);
-    if (qm_weights_are_constant(call) && (matrices == 1 || !product.bias))
+    if (qm_weights_are_constant(call) && (matrices == 1 || !product.bias)) {
         QM_TRY(qm_multiplier_pack(plan, call->node, m, matrices, &s.packed));
-    else
+    } else {
+        qm_multiplier_init(m, &plan->runtime.kernels);
         plan->shared_bytes = QM_MAX(plan->shared_bytes, matrices * m->panels * m->panel_bytes);
+    }
     s.cut = qm_multiplier_cut(m, &plan->runtime, s.rows, qm_shape_count(&s.batch));
     return qm_add_step(plan, group,
                        &(qm_step_spec){product.integer ? "gemm_u8" : "gemm_f32", run, &s, sizeof s,

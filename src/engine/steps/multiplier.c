@@ -7,13 +7,40 @@ enum {
     LEAST_TASK_MACS = 200 * 1000
 };
 
-void qm_multiplier_init(qm_multiplier *m, const qm_kernels *kernels)
+static void choose_form(qm_multiplier *m, const qm_kernels *kernels, bool paired)
 {
     const qm_filters *filters = &m->weights.filters;
-    m->tile = filters->integer ? kernels->gemm_u8_tile : kernels->gemm_f32_tile;
+    m->form = paired ? kernels->gemm_u8_paired : kernels->gemm_u8;
+    m->tile = filters->integer ? m->form.tile : kernels->gemm_f32_tile;
     m->depth = qm_packed_depth(filters, m->tile);
     m->panels = qm_divide_up(filters->count, m->tile.columns);
     m->panel_bytes = qm_round_up(qm_panel_bytes(filters, m->tile), QM_CACHE_LINE);
+}
+
+void qm_multiplier_init(qm_multiplier *m, const qm_kernels *kernels)
+{
+    choose_form(m, kernels, false);
+}
+
+static qm_filters filters_of_group(const qm_multiplier *m, size_t group)
+{
+    qm_filters filters = m->weights.filters;
+    const size_t first = group * filters.count;
+    filters.weights = (const uint8_t *)filters.weights +
+                      first * filters.channels * filters.taps * m->weights.in_size;
+    if (filters.bias)
+        filters.bias = (const uint32_t *)filters.bias + first;
+    return filters;
+}
+
+static bool can_pair(const qm_multiplier *m, const qm_kernels *kernels, size_t groups)
+{
+    bool safe = m->weights.filters.integer && kernels->gemm_u8_paired.run;
+    for (size_t group = 0; safe && group < groups; group++) {
+        const qm_filters filters = filters_of_group(m, group);
+        safe = qm_pairs_are_safe(&filters);
+    }
+    return safe;
 }
 
 typedef struct {
@@ -26,19 +53,18 @@ static void pack_panel(void *context, size_t item, size_t worker)
     (void)worker;
     const pack_job *job = context;
     const qm_multiplier *m = job->m;
-    qm_filters filters = m->weights.filters;
-    const size_t first = item / m->panels * filters.count; /* of the group */
-    filters.weights = (const uint8_t *)filters.weights +
-                      first * filters.channels * filters.taps * m->weights.in_size;
-    if (filters.bias)
-        filters.bias = (const uint32_t *)filters.bias + first;
+    const qm_filters filters = filters_of_group(m, item / m->panels);
     qm_pack_panel(&filters, item % m->panels * m->tile.columns, m->tile,
                   job->packed + item * m->panel_bytes);
 }
 
-qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, const qm_multiplier *m,
-                             size_t groups, const uint8_t **out)
+qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, qm_multiplier *m, size_t groups,
+                             const uint8_t **out)
 {
+    qm_packed *entry = &plan->packed[node->id];
+    if (!entry->data)
+        entry->paired = can_pair(m, &plan->runtime.kernels, groups);
+    choose_form(m, &plan->runtime.kernels, entry->paired);
     void *packed;
     bool fresh;
     QM_TRY(qm_weights_cache(plan, node, groups * m->panels * m->panel_bytes, &packed, &fresh));
@@ -105,11 +131,11 @@ void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *shar
         sum_rows(m, share, spare);
         gemm.row_sums = spare;
     }
-    if (weights->filters.integer && kernels->gemm_u8_widen) {
+    if (weights->filters.integer && m->form.widen) {
         int16_t *wide = (int16_t *)((int32_t *)spare + cut->block_rows);
         for (size_t row = 0; row < share->rows; row++)
-            kernels->gemm_u8_widen(m->depth, (const uint8_t *)share->a + row * share->a_stride,
-                                   wide + row * m->depth);
+            m->form.widen(m->depth, (const uint8_t *)share->a + row * share->a_stride,
+                          wide + row * m->depth);
         gemm.a = wide;
         gemm.a_stride = m->depth;
     }
@@ -120,7 +146,7 @@ void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *shar
         gemm.panel = share->packed + panel * m->panel_bytes;
         gemm.c = (uint8_t *)share->c + column * weights->out_size;
         if (weights->filters.integer)
-            kernels->gemm_u8(&gemm, &weights->requant, share->channel + column);
+            m->form.run(&gemm, &weights->requant, share->channel + column);
         else
             kernels->gemm_f32(&gemm, weights->bounds);
     }

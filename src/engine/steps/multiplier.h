@@ -6,16 +6,18 @@
 
 typedef struct {
     qm_weights weights;
+    qm_gemm_u8_form form; /* if they are integers */
     qm_tile tile;
     size_t depth;               /* padded */
     size_t panels, panel_bytes; /* for one group */
 } qm_multiplier;
 
-/* Completes a multiplier whose weights have been read and described. */
+/* Each completes a multiplier whose weights have been read and described. This one is for weights
+ * that every run packs anew. */
 void qm_multiplier_init(qm_multiplier *m, const qm_kernels *kernels);
-/* Packs every group's weights, which follow each other, or finds them packed already. */
-qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, const qm_multiplier *m,
-                             size_t groups, const uint8_t **out);
+/* This one packs every group's weights, which follow each other, or finds them packed already. */
+qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, qm_multiplier *m, size_t groups,
+                             const uint8_t **out);
 
 /* How a product is cut into tasks: blocks of rows, times parts of the panels. */
 typedef struct {

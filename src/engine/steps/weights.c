@@ -72,7 +72,7 @@ qm_status qm_weights_read(qm_plan *plan, const qm_group *group, size_t channels,
 qm_status qm_weights_cache(qm_plan *plan, const qm_node *node, size_t bytes, void **out,
                            bool *fresh)
 {
-    void **entry = &plan->weights->packed[node->id];
+    void **entry = &plan->packed[node->id].data;
     *fresh = !*entry;
     if (*fresh)
         *entry = qm_alloc_aligned(bytes);

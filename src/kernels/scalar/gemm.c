@@ -39,7 +39,8 @@ static void gemm_f32(const qm_gemm *gemm, qm_bounds bounds)
 
 void qm_install_gemm_scalar(qm_kernels *table)
 {
-    table->gemm_u8 = gemm_u8;
+    const qm_tile tile = {1, COLUMNS, COLUMNS, 1};
+    table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, tile, NULL};
     table->gemm_f32 = gemm_f32;
-    table->gemm_u8_tile = table->gemm_f32_tile = (qm_tile){1, COLUMNS, COLUMNS, 1};
+    table->gemm_f32_tile = tile;
 }

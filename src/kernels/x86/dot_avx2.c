@@ -1,8 +1,9 @@
-/* Exact integer dot products on AVX2. vpmaddubsw would be faster, but saturates its 16-bit sums of
- * two products; so both sides are widened to 16 bits for vpmaddwd, which sums in 32. */
+/* Exact integer dot products on AVX2. vpmaddubsw saturates its 16-bit sums of two products, so it
+ * is used only on weights for which those sums always fit. For any others, both sides are widened
+ * to 16 bits for vpmaddwd, which sums in 32. */
 #include "kernels/x86/vec.h"
 
-enum { ROWS = 6, VECTORS = 2, COLUMNS = VECTORS * LANES, STEP = 2 };
+enum { ROWS = 6, VECTORS = 2, COLUMNS = VECTORS * LANES, STEP = 2, PAIRED_STEP = 4 };
 
 /* In assembly, or GCC computes all the products first and spills the sums. */
 INLINE vint dot(vint sum, vint x, vint w)
@@ -62,6 +63,51 @@ static void gemm_u8(const qm_gemm *gemm, const qm_requant *requant, size_t chann
     }
 }
 
+/* The sums leave no registers for the weights. */
+INLINE vint dot_paired(vint sum, vint x, const vint *w, vint ones)
+{
+    vint products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
+            : "+x"(sum), "=&x"(products)
+            : "x"(x), "m"(*w), "x"(ones));
+    return sum;
+}
+
+INLINE void multiply_paired_tile(const qm_gemm *gemm, size_t row, size_t rows, vint *out)
+{
+    const size_t stride = gemm->a_stride;
+    const uint8_t *a = (const uint8_t *)gemm->a + row * stride, *end = a + gemm->depth;
+    const vint *w = gemm->panel, ones = _mm256_set1_epi16(1);
+    vint sums[ROWS][VECTORS];
+    UNROLL
+    for (size_t i = 0; i < rows * VECTORS; i++)
+        sums[i / VECTORS][i % VECTORS] = load_ints(w + i % VECTORS);
+    for (; a < end; a += PAIRED_STEP) {
+        w += VECTORS;
+        UNROLL
+        for (size_t m = 0; m < rows; m++) {
+            const vint x = _mm256_broadcastd_epi32(_mm_loadu_si32(a + m * stride));
+            sums[m][0] = dot_paired(sums[m][0], x, w, ones);
+            sums[m][1] = dot_paired(sums[m][1], x, w + 1, ones);
+        }
+    }
+    UNROLL
+    for (size_t i = 0; i < rows * VECTORS; i++)
+        out[i] = sums[i / VECTORS][i % VECTORS];
+}
+
+static void gemm_u8_paired(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
+{
+    for (size_t row = 0, rows; row < gemm->rows; row += rows) {
+        vint sums[ROWS * VECTORS];
+        if (gemm->rows - row >= ROWS)
+            multiply_paired_tile(gemm, row, rows = ROWS, sums);
+        else
+            multiply_paired_tile(gemm, row, rows = 1, sums);
+        store_product(sums, row, rows, VECTORS, gemm, requant, channel);
+    }
+}
+
 /* The high half of a widened input is zero, so that of the weight does not count. */
 INLINE void convolve_pixel(const qm_sweep *sweep, const uint8_t *x, size_t count, const int32_t *w,
                            vint *out)
@@ -103,9 +149,9 @@ static void depthwise_u8(const qm_sweep *sweep, const int32_t *packed, const qm_
 
 void qm_install_dot_avx2(qm_kernels *table)
 {
-    table->gemm_u8 = gemm_u8;
-    table->gemm_u8_tile = (qm_tile){ROWS, COLUMNS, COLUMNS, STEP};
-    table->gemm_u8_widen = widen;
+    table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, {ROWS, COLUMNS, COLUMNS, STEP}, widen};
+    table->gemm_u8_paired =
+        (qm_gemm_u8_form){gemm_u8_paired, {ROWS, COLUMNS, COLUMNS, PAIRED_STEP}, NULL};
     table->depthwise_u8 = depthwise_u8;
     table->depthwise_u8_block = (qm_block){QUAD_LANES, false};
 }

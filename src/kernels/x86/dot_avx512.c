@@ -128,8 +128,7 @@ static void depthwise_u8(const qm_sweep *sweep, const int32_t *packed, const qm_
 
 void qm_install_dot_avx512(qm_kernels *table)
 {
-    table->gemm_u8 = gemm_u8;
-    table->gemm_u8_tile = (qm_tile){ROWS, QUAD_LANES, LANES, STEP};
+    table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, {ROWS, QUAD_LANES, LANES, STEP}, NULL};
     table->depthwise_u8 = depthwise_u8;
     table->depthwise_u8_block = (qm_block){QUAD_LANES, true};
 }

@@ -1,0 +1,33 @@
+#include "quant/pairs.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Neighbours are those of a channels-last patch: the next input channel of the same tap. If the
+ * channels are odd in number, runtimes differ in where pairs start, so then all neighbours count.
+ */
+void qm_cover_pairs(const qm_layer *layer, const qm_format *format, qm_bounds *ranges, size_t count)
+{
+    const int inputs_axis = layer->axis == 0 ? 1 : layer->axis - 1;
+    const size_t inputs = (size_t)layer->shape.dims[inputs_axis];
+    const size_t run = qm_shape_span(&layer->shape, inputs_axis + 1, layer->shape.rank);
+    const bool is_conv = qm_node_is(layer->node, "Conv"), odd = inputs % 2 == 1;
+    /* No runtime pairs the weights of these. */
+    if (qm_node_is(layer->node, "ConvTranspose") ||
+        (is_conv && inputs == 1 &&
+         qm_attr_int(layer->node, "group", 1) == (int64_t)layer->channels))
+        return;
+
+    /* Rounding adds up to one step to a sum, so it must start within 127. */
+    const float share = (float)format->max / INT8_MAX;
+    for (size_t row = 0; row < layer->count / run; row += odd ? 1 : 2) {
+        const bool wraps = row % inputs == inputs - 1; /* to the first channel of the next tap */
+        if (wraps && !is_conv)
+            continue;
+        const float *first = (const float *)layer->weight->tensor.data + row * run;
+        const float *second = wraps ? first - (inputs - 1) * run + 1 : first + run;
+        qm_bounds *range = &ranges[layer->axis == 0 ? row / inputs % count : 0];
+        for (size_t i = 0; i < run - wraps; i++, range += layer->axis != 0 && count > 1)
+            range->max = QM_MAX(range->max, QM_MIN(fabsf(first[i] + second[i]), FLT_MAX) * share);
+    }
+}

@@ -1,0 +1,14 @@
+/* On x86 without VNNI, runtimes add two neighbouring uint8 * int8 products in 16 bits, and that sum
+ * saturates without a word. It cannot if the two weights add up to no more than 128 either way. */
+#ifndef QM_QUANT_PAIRS_H
+#define QM_QUANT_PAIRS_H
+
+#include "kernels/kernels.h"
+#include "ops/layer.h"
+
+/* Widens the ranges of the layer's weights, one for all or one per channel, so that their codes in
+ * `format` are safe. */
+void qm_cover_pairs(const qm_layer *layer, const qm_format *format, qm_bounds *ranges,
+                    size_t count);
+
+#endif
