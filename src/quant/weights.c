@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "graph/edit.h"
+#include "quant/balance.h"
 #include "quant/bias_correction.h"
 #include "quant/pairs.h"
 
@@ -78,6 +79,18 @@ static void round_run(const float *exact, size_t count, qm_affine map, qm_format
     }
 }
 
+static void balance_kernels(const job *j, const qm_affine *maps, size_t count, uint8_t *codes,
+                            float *rounded)
+{
+    const qm_layer *layer = j->layer;
+    const float *exact = layer->weight->tensor.data;
+    const size_t taps = qm_shape_span(&layer->shape, 2, layer->shape.rank);
+    for (size_t at = 0; qm_node_is(layer->node, "Conv") && taps > 1 && at < layer->count;
+         at += taps)
+        qm_balance_kernel(exact + at, taps, maps[at / layer->run % count], &j->unit->config.weight,
+                          codes + at, rounded + at);
+}
+
 static bool quantize_weight(job *j, const qm_channels *means)
 {
     const qm_layer *layer = j->layer;
@@ -100,6 +113,8 @@ static bool quantize_weight(job *j, const qm_channels *means)
         round_run((const float *)layer->weight->tensor.data + at, layer->run,
                   maps[at / layer->run % count], *format, (uint8_t *)codes->tensor.data + at,
                   rounded + at);
+    if (means->count > 0) /* else no refinement is wanted */
+        balance_kernels(j, maps, count, codes->tensor.data, rounded);
     qm_correct_bias(layer, means, rounded, j->bias);
     qm_node_set_input(layer->node, 1,
                       qm_add_decoder(layer->node, name, codes, scale, zero_point, layer->axis));
