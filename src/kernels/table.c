@@ -5,7 +5,7 @@ const char *const qm_isa_names[] = {"scalar", "avx2", "avx512vnni"};
 bool qm_isa_available(qm_isa isa)
 {
 #ifdef QM_X86_KERNELS
-    /* These also check that the system saves the wide registers. */
+    /* These also check that the system saves the wide registers. F16C came before both. */
     const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
     if (isa == QM_ISA_AVX2)
         return avx2;
