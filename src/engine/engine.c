@@ -55,8 +55,10 @@ void qm_engine_free(qm_engine *engine)
     if (engine->config.reference)
         drop_reference_outputs(engine);
     drop_plan(&engine->plan);
-    for (size_t id = 0; engine->packed && id < engine->graph->node_ids; id++)
+    for (size_t id = 0; engine->packed && id < engine->graph->node_ids; id++) {
         free(engine->packed[id].data);
+        free(engine->packed[id].tiled);
+    }
     free(engine->packed);
     free(engine->outputs);
     free(engine);

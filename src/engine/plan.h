@@ -46,7 +46,8 @@ struct qm_step {
 /* A node's weights, as a kernel wants them. They outlast plans. */
 typedef struct {
     void *data;
-    bool paired; /* for gemm_u8_paired */
+    bool paired; /* `data` is for gemm_u8_paired */
+    void *tiled; /* for Winograd's kernel, which serves some shapes only */
 } qm_packed;
 
 typedef struct {

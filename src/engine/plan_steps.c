@@ -12,6 +12,7 @@ static const struct {
 } table[] = {
     {"Relu|Clip(Conv)", &qm_lower_depthwise},
     {"Conv|qmill.QConv", &qm_lower_depthwise},
+    {"qmill.QConv", &qm_lower_winograd},
     {"Relu|Clip(Conv|ConvTranspose)", &qm_lower_conv},
     {"Conv|ConvTranspose|qmill.QConv|qmill.QConvTranspose", &qm_lower_conv},
     {"Relu|Clip(Gemm|MatMul)", &qm_lower_matmul},

@@ -2,7 +2,7 @@
 #ifndef QM_KERNELS_FORMS_H
 #define QM_KERNELS_FORMS_H
 
-#include "kernels/kernels.h"
+#include "kernels/winograd.h"
 
 void qm_install_gemm_scalar(qm_kernels *table);
 void qm_install_window_scalar(qm_kernels *table);
@@ -10,6 +10,7 @@ void qm_install_elementwise_scalar(qm_kernels *table);
 
 void qm_install_dot_avx2(qm_kernels *table);
 void qm_install_dot_avx512(qm_kernels *table);
+extern const qm_winograd qm_winograd_avx2;
 
 /* x86/lanewise/ is compiled once for each vector width. */
 void qm_install_gemm_avx2(qm_kernels *table);

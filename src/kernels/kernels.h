@@ -109,6 +109,7 @@ typedef enum { QM_ISA_SCALAR, QM_ISA_AVX2, QM_ISA_AVX512_VNNI, QM_ISA_COUNT } qm
 extern const char *const qm_isa_names[QM_ISA_COUNT];
 
 typedef struct {
+    qm_isa isa;
     qm_gemm_u8_form gemm_u8;
     qm_gemm_u8_form gemm_u8_paired; /* if set, it is faster, but needs qm_pairs_are_safe() */
     qm_gemm_f32_fn *gemm_f32;

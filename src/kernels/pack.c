@@ -24,17 +24,6 @@ size_t qm_panel_bytes(const qm_filters *filters, qm_tile tile)
     return round_up(panel_bytes(filters, tile, tile.columns), 4);
 }
 
-static int32_t integer_bias(const qm_filters *filters, size_t filter, uint32_t weight_sum)
-{
-    const uint32_t bias = filters->bias ? (uint32_t)((const int32_t *)filters->bias)[filter] : 0;
-    return (int32_t)(bias - (uint32_t)filters->input_zero_point * weight_sum);
-}
-
-static int8_t integer_weight(const qm_filters *filters, size_t index)
-{
-    return (int8_t)(((const uint8_t *)filters->weights)[index] ^ (filters->is_unsigned ? 0x80 : 0));
-}
-
 bool qm_pairs_are_safe(const qm_filters *filters)
 {
     const qm_filters f = *filters;
@@ -44,10 +33,10 @@ bool qm_pairs_are_safe(const qm_filters *filters)
             const size_t start = filter * f.filter_stride + tap;
             for (; c < f.channels; c += 2) {
                 const size_t at = start + c * f.channel_stride;
-                const int next = c + 1 < f.channels ? integer_weight(&f, at + f.channel_stride)
-                                 : tap + 1 < f.taps ? integer_weight(&f, start + 1)
+                const int next = c + 1 < f.channels ? qm_integer_weight(&f, at + f.channel_stride)
+                                 : tap + 1 < f.taps ? qm_integer_weight(&f, start + 1)
                                                     : 0;
-                const int sum = integer_weight(&f, at) + next;
+                const int sum = qm_integer_weight(&f, at) + next;
                 safe &= sum >= -LARGEST_PAIR && sum <= LARGEST_PAIR;
             }
         }
@@ -81,12 +70,12 @@ static void pack_integer_column(const qm_filters *filters, size_t filter, size_t
                 in_group = 0;
             }
             const int8_t weight =
-                integer_weight(&f, filter * f.filter_stride + c * f.channel_stride + tap);
+                qm_integer_weight(&f, filter * f.filter_stride + c * f.channel_stride + tap);
             group[in_group++] = weight;
             sum += (uint32_t)weight;
         }
     }
-    ((int32_t *)panel)[column] = integer_bias(filters, filter, sum);
+    ((int32_t *)panel)[column] = qm_integer_bias(filters, filter, sum);
 }
 
 static void pack_float_columns(const qm_filters *filters, size_t first, size_t columns,
@@ -131,12 +120,12 @@ static void pack_integer_filter(const qm_filters *filters, size_t filter, qm_blo
     uint32_t sum = 0;
     for (size_t tap = 0; tap < filters->taps; tap++) {
         const uint32_t weight =
-            (uint32_t)integer_weight(filters, filter * filters->filter_stride + tap);
+            (uint32_t)qm_integer_weight(filters, filter * filters->filter_stride + tap);
         words[(1 + tap) * block.channels] =
             (int32_t)(block.spread ? (weight & 0xff) << c % 4 * 8 : weight);
         sum += weight;
     }
-    words[0] = integer_bias(filters, filter, sum);
+    words[0] = qm_integer_bias(filters, filter, sum);
 }
 
 void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)

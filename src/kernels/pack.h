@@ -16,6 +16,17 @@ typedef struct {
     int32_t input_zero_point; /* its product with the weights is taken off the bias */
 } qm_filters;
 
+static inline int32_t qm_integer_bias(const qm_filters *filters, size_t filter, uint32_t weight_sum)
+{
+    const uint32_t bias = filters->bias ? (uint32_t)((const int32_t *)filters->bias)[filter] : 0;
+    return (int32_t)(bias - (uint32_t)filters->input_zero_point * weight_sum);
+}
+
+static inline int8_t qm_integer_weight(const qm_filters *filters, size_t index)
+{
+    return (int8_t)(((const uint8_t *)filters->weights)[index] ^ (filters->is_unsigned ? 0x80 : 0));
+}
+
 /* Whether each even weight of a packed filter and the next add up to no more than 128 either way.
  * Then their products with any two bytes add up within 16 bits. */
 bool qm_pairs_are_safe(const qm_filters *filters);

@@ -26,7 +26,7 @@ qm_isa qm_isa_best(void)
 
 qm_kernels qm_kernels_for(qm_isa isa)
 {
-    qm_kernels table = {0};
+    qm_kernels table = {.isa = isa};
     qm_install_gemm_scalar(&table);
     qm_install_window_scalar(&table);
     qm_install_elementwise_scalar(&table);
@@ -42,8 +42,6 @@ qm_kernels qm_kernels_for(qm_isa isa)
         qm_install_window_avx512(&table);
         qm_install_elementwise_avx512(&table);
     }
-#else
-    (void)isa;
 #endif
     return table;
 }

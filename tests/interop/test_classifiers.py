@@ -112,3 +112,26 @@ def test_mobilenets_beat_onnx_runtimes_quantizer(shared, tmp_path, name):
     theirs = peer.quantized(model, images / "calib", "MinMax")
     assert evaluation.in_peer(ours).sqnr_db >= evaluation.in_peer(theirs).sqnr_db
     assert evaluation.in_qmill(ours).sqnr_db >= evaluation.in_qmill(theirs).sqnr_db
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters", "pads"),
+    [
+        ((1, 32, 12, 12), 32, [1, 1, 1, 1]),
+        ((3, 48, 7, 9), 40, [1, 1, 1, 1]),
+        ((1, 32, 41, 38), 33, [0, 0, 0, 0]),
+        ((2, 64, 1, 30), 32, [2, 0, 1, 3]),
+    ],
+)
+def test_winograds_tiles_give_the_plain_result(qmill, tmp_path, shape, filters, pads):
+    if "avx2" not in qmill.isas():
+        pytest.skip("only AVX2 has this kernel")
+    net = Network(qmill, tmp_path, shape)
+    net.add("conv", "Conv", "x", net.weights(filters, shape[1], 3, 3), pads=pads)
+    written = net.quantize()
+    profile = qmill("bench", written.path, "--isa", "avx2", "--profile", "--runs", 1)
+    assert "winograd_u8" in profile.stdout
+    want = written.run_ours("reference")
+    for threads in (1, 3):
+        (got,) = qmill.run(written.path, net.feed, "--isa", "avx2", "--threads", threads).values()
+        assert np.array_equal(got, want)

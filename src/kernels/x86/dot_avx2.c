@@ -1,18 +1,23 @@
 /* Exact integer dot products on AVX2. vpmaddubsw saturates its 16-bit sums of two products, so it
  * is used only on weights for which those sums always fit. For any others, both sides are widened
  * to 16 bits for vpmaddwd, which sums in 32. */
-#include "kernels/x86/vec.h"
+#include "kernels/x86/products_avx2.h"
 
-enum { ROWS = 6, VECTORS = 2, COLUMNS = VECTORS * LANES, STEP = 2, PAIRED_STEP = 4 };
+enum { STEP = 2, PAIRED_STEP = 4 };
 
-/* In assembly, or GCC computes all the products first and spills the sums. */
-INLINE vint dot(vint sum, vint x, vint w)
+INLINE void store_tile(vint *sums, size_t row, size_t rows, const qm_gemm *gemm,
+                       const qm_requant *requant, size_t channel)
 {
-    vint products;
-    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-            : "+x"(sum), "=&x"(products)
-            : "x"(x), "x"(w));
-    return sum;
+    if (rows != ROWS || gemm->row_sums || !is_usual(requant, gemm->columns)) {
+        store_product(sums, row, rows, VECTORS, gemm, requant, channel);
+        return;
+    }
+    const usual_stage stage = load_stage(requant, channel);
+    const size_t stride = gemm->c_stride;
+    uint8_t *c = (uint8_t *)gemm->c + row * stride;
+    UNROLL
+    for (size_t m = 0; m < ROWS; m += 2)
+        store_two_rows(sums + m * VECTORS, stage, c + m * stride, c + (m + 1) * stride);
 }
 
 static void widen(size_t count, const uint8_t *x, int16_t *y)
@@ -59,7 +64,7 @@ static void gemm_u8(const qm_gemm *gemm, const qm_requant *requant, size_t chann
             multiply_tile(gemm, row, rows = ROWS, sums);
         else
             multiply_tile(gemm, row, rows = 1, sums);
-        store_product(sums, row, rows, VECTORS, gemm, requant, channel);
+        store_tile(sums, row, rows, gemm, requant, channel);
     }
 }
 
@@ -104,7 +109,7 @@ static void gemm_u8_paired(const qm_gemm *gemm, const qm_requant *requant, size_
             multiply_paired_tile(gemm, row, rows = ROWS, sums);
         else
             multiply_paired_tile(gemm, row, rows = 1, sums);
-        store_product(sums, row, rows, VECTORS, gemm, requant, channel);
+        store_tile(sums, row, rows, gemm, requant, channel);
     }
 }
 
