@@ -77,18 +77,18 @@ class Evaluation:
         )
 
 
-def contenders(model: Path, calib: Path) -> Iterator[tuple[str, Path]]:
+def contenders(model: Path, calib: Path, settings: list[str]) -> Iterator[tuple[str, Path]]:
     """Each file to score, with its name. A file lasts until the next is asked for."""
     yield "float", model
     with common.scratch() as folder:
         for effort in ("default", "fast"):
             common.quantize(model, calib, folder / "int8.onnx", "--effort", effort)
             yield f"qmill, {effort}", folder / "int8.onnx"
-    for setting in peer.SETTINGS:
+    for setting in settings:
         yield f"ORT, {setting}", peer.quantized(model, calib, setting)
 
 
-def benchmark(model: Path, calib: Path, evaluation: Evaluation) -> None:
+def benchmark(model: Path, calib: Path, evaluation: Evaluation, settings: list[str]) -> None:
     figures = ("SQNR dB", "agree %", "top-1 %")
     common.print_table(
         [
@@ -103,7 +103,7 @@ def benchmark(model: Path, calib: Path, evaluation: Evaluation) -> None:
                 *evaluation.in_peer(file).cells(),
                 *evaluation.in_qmill(file).cells(),
             ]
-            for name, file in contenders(model, calib)
+            for name, file in contenders(model, calib, settings)
         ),
     )
 
@@ -117,6 +117,13 @@ def main() -> None:
         metavar="DIR",
         help=f"evaluation images, with a line `name class` each in {LABELS} (default: %(default)s)",
     )
+    parser.add_argument(
+        "--settings",
+        nargs="+",
+        choices=peer.SETTINGS,
+        default=list(peer.SETTINGS),
+        help="those of ONNX Runtime's quantizer to try (default: all)",
+    )
     args = parser.parse_args()
     if args.calib.samefile(args.eval):
         parser.error("calibrating on the evaluation images would flatter the results")
@@ -126,7 +133,7 @@ def main() -> None:
 
     for model in args.models:
         print(f"## Accuracy of {model.stem} (ONNX Runtime {peer.VERSION})\n", flush=True)
-        benchmark(model, args.calib, Evaluation(model, args.eval, args.threads))
+        benchmark(model, args.calib, Evaluation(model, args.eval, args.threads), args.settings)
 
 
 if __name__ == "__main__":
