@@ -79,18 +79,6 @@ static void round_run(const float *exact, size_t count, qm_affine map, qm_format
     }
 }
 
-static void balance_kernels(const job *j, const qm_affine *maps, size_t count, uint8_t *codes,
-                            float *rounded)
-{
-    const qm_layer *layer = j->layer;
-    const float *exact = layer->weight->tensor.data;
-    const size_t taps = qm_shape_span(&layer->shape, 2, layer->shape.rank);
-    for (size_t at = 0; qm_node_is(layer->node, "Conv") && taps > 1 && at < layer->count;
-         at += taps)
-        qm_balance_kernel(exact + at, taps, maps[at / layer->run % count], &j->unit->config.weight,
-                          codes + at, rounded + at);
-}
-
 static bool quantize_weight(job *j, const qm_channels *means)
 {
     const qm_layer *layer = j->layer;
@@ -109,12 +97,17 @@ static bool quantize_weight(job *j, const qm_channels *means)
         ((float *)scale->tensor.data)[i] = maps[i].scale;
         qm_store_int(format->dtype, zero_point->tensor.data, i, maps[i].zero_point);
     }
-    for (size_t at = 0; at < layer->count; at += layer->run)
-        round_run((const float *)layer->weight->tensor.data + at, layer->run,
-                  maps[at / layer->run % count], *format, (uint8_t *)codes->tensor.data + at,
-                  rounded + at);
-    if (means->count > 0) /* else no refinement is wanted */
-        balance_kernels(j, maps, count, codes->tensor.data, rounded);
+    /* Without means, no refinement is wanted. */
+    const size_t taps = means->count > 0 && qm_node_is(layer->node, "Conv")
+                            ? qm_shape_span(&layer->shape, 2, layer->shape.rank)
+                            : 1;
+    const float *exact = layer->weight->tensor.data;
+    uint8_t *bytes = codes->tensor.data;
+    for (size_t at = 0, i = 0; at < layer->count; at += layer->run, i = i + 1 < count ? i + 1 : 0) {
+        round_run(exact + at, layer->run, maps[i], *format, bytes + at, rounded + at);
+        for (size_t k = at; taps > 1 && k < at + layer->run; k += taps)
+            qm_balance_kernel(exact + k, taps, maps[i], format, bytes + k, rounded + k);
+    }
     qm_correct_bias(layer, means, rounded, j->bias);
     qm_node_set_input(layer->node, 1,
                       qm_add_decoder(layer->node, name, codes, scale, zero_point, layer->axis));

@@ -29,10 +29,12 @@ static qm_status syntax_error(const qm_yaml *yaml, const yaml_parser_t *parser, 
 {
     if (parser->error == YAML_MEMORY_ERROR)
         return QM_NOMEM(yaml->err);
+    const bool at_tab =
+        parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t';
     if (parser->error != YAML_READER_ERROR)
         return QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s:%zu:%zu: not valid YAML: %s", yaml->path,
                        parser->problem_mark.line + 1, parser->problem_mark.column + 1,
-                       parser->problem);
+                       at_tab ? "indent with spaces, not tabs" : parser->problem);
     /* libyaml decodes ahead of its scanner, so it knows only the offset. */
     size_t line = 1;
     for (size_t i = 0; i < QM_MIN(parser->problem_offset, text.size); i++)

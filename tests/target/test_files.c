@@ -27,6 +27,7 @@ TEST(a_bad_recipe_is_refused_with_its_place)
         {"version: 1\n---\npolicy: all-in\n", ":3:1: ", "only one document"},
         {"version: 1\n# caf\xe9 au lait\n", ":2: ", "save the file as UTF-8"},
         {"version: 1\noverrides: [\n", ":3:1: ", "not valid YAML"},
+        {"version: 1\noverrides:\n\t- op: Conv\n", ":3:1: ", "not tabs"},
         {OVERRIDE("op: Conv, weight_bit: 4"), ":3:14: ", "did you mean 'weight_bits'?"},
         {OVERRIDE("op: Conv, op: Gemm"), ":3:14: ", "'op' is given twice"},
         {OVERRIDE("op: conv, platform: fp32"), ":3:8: ", "the nearest is 'Conv'"},

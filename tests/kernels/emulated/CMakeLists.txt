@@ -1,9 +1,18 @@
-set(x86 "${PROJECT_SOURCE_DIR}/src/kernels/x86")
-file(GLOB lanewise CONFIGURE_DEPENDS "${x86}/lanewise/*.c")
-add_library(emulated_kernels STATIC table.c "${x86}/dot_avx512.c" ${lanewise})
+add_library(emulated_kernels STATIC table.c)
 target_include_directories(emulated_kernels SYSTEM PRIVATE .)
 target_include_directories(emulated_kernels PRIVATE ../.. "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(emulated_kernels PRIVATE qmill_static)
+
+# SIMDe has VNNI from 0.7.4 on. Without it, the tests say what they could not run.
+find_file(SIMDE_VNNI simde/x86/avx512/dpbusd.h)
+if(NOT SIMDE_VNNI)
+  return()
+endif()
+
+set(x86 "${PROJECT_SOURCE_DIR}/src/kernels/x86")
+file(GLOB lanewise CONFIGURE_DEPENDS "${x86}/lanewise/*.c")
+target_sources(emulated_kernels PRIVATE "${x86}/dot_avx512.c" ${lanewise})
+target_compile_definitions(emulated_kernels PRIVATE HAVE_SIMDE)
 foreach(family dot gemm window elementwise)
   target_compile_definitions(emulated_kernels PRIVATE
                              qm_install_${family}_avx512=emulated_install_${family})

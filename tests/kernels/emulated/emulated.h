@@ -4,7 +4,7 @@
 
 #include "kernels/kernels.h"
 
-/* False if this instruction set has no emulation. */
+/* False if this instruction set has no emulation, or SIMDe is not installed. */
 bool emulated_kernels(qm_isa isa, qm_kernels *table);
 
 #endif
