@@ -8,7 +8,9 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 from onnx import helper, numpy_helper
+from onnxruntime import quantization
 
+QUANT_TYPES = {"int8": quantization.QuantType.QInt8, "uint8": quantization.QuantType.QUInt8}
 # What ONNX Runtime's optimized graph calls a convolution or a matrix product that runs in float.
 FLOAT_PRODUCTS = {"Conv", "FusedConv", "Gemm", "FusedGemm", "MatMul", "FusedMatMul", "MatMulNBits"}
 
@@ -140,6 +142,28 @@ def ort_operators(model):
 def assert_integer_in_ort(model):
     operators = ort_operators(model)
     assert not FLOAT_PRODUCTS & operators.keys(), operators
+
+
+class Reader(quantization.CalibrationDataReader):
+    def __init__(self, samples):
+        self.samples = iter(samples)
+
+    def get_next(self):
+        return next(self.samples, None)
+
+
+def quantize_in_ort(model, samples, form, activations="int8", weights="int8", per_channel=True):
+    result = model.with_name("theirs.onnx")
+    quantization.quantize_static(
+        model,
+        result,
+        Reader(samples),
+        quantization.QuantFormat[form],
+        per_channel=per_channel,
+        activation_type=QUANT_TYPES[activations],
+        weight_type=QUANT_TYPES[weights],
+    )
+    return result
 
 
 # ---- qmill ----

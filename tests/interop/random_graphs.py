@@ -99,7 +99,8 @@ class RandomGraph(Graph):
     def finish(self, path):
         """Saves the model. Its outputs are what nothing reads, and now and then an inner one."""
         read = {name for node in self.nodes for name in node.input}
-        names = [x for x in self.values if x not in read or (x != "x0" and self.chance(0.06))]
+        floats = [x for x, arrays in self.values.items() if arrays[0].dtype == np.float32]
+        names = [x for x in floats if x not in read or (x != "x0" and self.chance(0.06))]
         return self.save(
             path, *(declare(x, np.float32, [None] * len(self.shape(x))) for x in names)
         )
@@ -328,6 +329,23 @@ class RandomGraph(Graph):
         rank = len(self.shape(x))
         return self("Transpose", x, perm=[0, *self.random.sample(range(1, rank), rank - 1)])
 
+    def normalization(self, x):
+        return self("Relu", self.batch_norm(x, self.by_channel(x).ravel()))
+
+    def float_operator(self, x):
+        """One that the target has no integer form of."""
+        op = self.pick("Softmax", "PRelu", "Sub")
+        if op == "Softmax":
+            return self(op, x, axis=self.pick(1, -1))
+        return self(op, x, self.by_channel(x))
+
+    def tokens(self, x):
+        """Pixels become a sequence, by a shape that the graph computes."""
+        if len(self.shape(x)) != 4:
+            return None
+        sizes = self("Concat", self("Slice", self("Shape", x), [0], [2]), [-1], axis=0)
+        return self("Transpose", self("Reshape", x, sizes), perm=[0, 2, 1])
+
     def idle(self, x):
         op = self.pick("Identity", "Dropout", "Cast")
         return self("Cast", x, to=1) if op == "Cast" else self(op, x)
@@ -338,4 +356,4 @@ ANY_LAYERS = [R.dense, R.dense, R.attention, R.activation, R.arithmetic, R.arith
 ANY_LAYERS += [R.concat, R.split, R.slice, R.transpose, R.idle]
 IMAGE_LAYERS = ANY_LAYERS + [R.convolution] * 8 + [R.transposed_convolution, R.pool, R.pad] * 2
 IMAGE_LAYERS += [R.residual, R.squeeze_excite, R.spatial_gate, R.pool, R.resize, R.shuffle]
-IMAGE_LAYERS += [R.depth_to_space, R.concat, R.head]
+IMAGE_LAYERS += [R.depth_to_space, R.concat, R.head, R.normalization, R.float_operator, R.tokens]

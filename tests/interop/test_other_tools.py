@@ -7,12 +7,10 @@ write them.
 import numpy as np
 import onnx
 import pytest
-from onnxruntime import quantization
 
 import graphs
 from graphs import Graph
 
-QUANT_TYPES = {"int8": quantization.QuantType.QInt8, "uint8": quantization.QuantType.QUInt8}
 IMAGE = [1, 8, 10, 10]
 GAMMA = np.array([1, -1, 0.5, -2, 0, 1e-12, -1e-40, 1.5])
 
@@ -31,14 +29,6 @@ def check(qmill, path, samples, in_float=(), optimize=False):
 # ---- ONNX Runtime ----
 
 
-class Reader(quantization.CalibrationDataReader):
-    def __init__(self, samples):
-        self.samples = iter(samples)
-
-    def get_next(self):
-        return next(self.samples, None)
-
-
 def varied_network(g):
     x = g("Relu", g.conv(g.input(IMAGE), 8, 8))
     y = g.conv(g("Clip", g.conv(x, 8, 8, group=8), 0.0, 6.0), 8, 8, kernel=1)
@@ -52,27 +42,13 @@ def varied_network(g):
     return g("Gemm", g("Reshape", x, [1, 32]), g.weights(10, 32), g.normal(10), transB=1)
 
 
-def quantize_in_ort(model, samples, form, activations="int8", weights="int8", per_channel=True):
-    result = model.with_name("theirs.onnx")
-    quantization.quantize_static(
-        model,
-        result,
-        Reader(samples),
-        quantization.QuantFormat[form],
-        per_channel=per_channel,
-        activation_type=QUANT_TYPES[activations],
-        weight_type=QUANT_TYPES[weights],
-    )
-    return result
-
-
 @pytest.mark.parametrize("per_channel", [False, True])
 @pytest.mark.parametrize("types", [("int8", "int8"), ("uint8", "int8"), ("uint8", "uint8")])
 @pytest.mark.parametrize("form", ["QDQ", "QOperator"])
 def test_onnx_runtime(qmill, tmp_path, form, types, per_channel):
     g = Graph()
     model, samples = g.save(tmp_path / "model.onnx", varied_network(g)), g.samples()
-    theirs = quantize_in_ort(model, samples, form, *types, per_channel)
+    theirs = graphs.quantize_in_ort(model, samples, form, *types, per_channel)
     # Its integer operators saturate on some processors, unless its optimizer may convert them.
     check(qmill, theirs, samples, optimize=(form, types[0]) == ("QOperator", "uint8"))
     assert "depthwise_u8" in {kernel for _, kernel in graphs.kernels(qmill, theirs, samples[0])}
@@ -84,7 +60,7 @@ def test_onnx_runtime_without_its_preprocessing(qmill, tmp_path):
     x = g("Relu", g.batch_norm(g.conv(g.input(IMAGE), 8, 8), GAMMA))
     x = g("ConvTranspose", x, g.weights(8, 4, 2, 2), g.normal(4), strides=[2, 2])
     model, samples = g.save(tmp_path / "model.onnx", x), g.samples()
-    check(qmill, quantize_in_ort(model, samples, "QDQ"), samples)
+    check(qmill, graphs.quantize_in_ort(model, samples, "QDQ"), samples)
 
 
 # ---- Forms that are spelled out ----

@@ -65,6 +65,17 @@ def test_fast_engine_equals_reference(qmill, isas, seed, network, tmp_path):
 
     nodes = onnx.load(model).graph.node
     modes = {attribute.s for node in nodes for attribute in node.attribute}
-    # The target has no integer form of the first three, and interpolation is not a move of codes.
-    in_float = {"BatchNormalization", "Sub", "Div"} | ({"Resize"} if b"linear" in modes else set())
+    # The target has no integer form of these, and interpolation is not a move of codes.
+    in_float = {"BatchNormalization", "Sub", "Div", "Softmax", "PRelu"}
+    in_float |= {"Resize"} if b"linear" in modes else set()
     assert graphs.slow_operators(qmill, quantized, samples[0]) <= in_float
+
+
+def test_what_onnx_runtime_quantized(qmill, seed, network):
+    model, samples = network
+    activations, weights = [("int8", "int8"), ("uint8", "int8"), ("uint8", "uint8")][seed % 3]
+    # It cannot give a grouped ConvTranspose a scale for each channel.
+    operators = {node.op_type for node in onnx.load(model).graph.node}
+    per_channel = seed % 2 == 0 and "ConvTranspose" not in operators
+    theirs = graphs.quantize_in_ort(model, samples, "QDQ", activations, weights, per_channel)
+    graphs.assert_layers_agree(qmill, theirs, samples, optimize=False, share=1e-3)
