@@ -24,6 +24,7 @@ static const struct {
     {"Add|Mul|com.microsoft.QLinearAdd|com.microsoft.QLinearMul", &qm_lower_binary},
     {"QuantizeLinear|DequantizeLinear|qmill.Lookup", &qm_lower_unary},
     {"Concat", &qm_lower_concat},
+    {"Resize", &qm_lower_interpolate},
     {"Reshape(Transpose(Reshape))", &qm_lower_rearrange},
     {"Transpose|Slice|Split|Pad|Resize|DepthToSpace|SpaceToDepth", &qm_lower_rearrange},
     {"Reshape|Flatten|Squeeze|Unsqueeze|Identity", &qm_lower_view},

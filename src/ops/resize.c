@@ -97,6 +97,20 @@ static qm_status read_sizes(const qm_call *call, qm_resize *resize, chosen_axes 
     return given(call, SIZES) ? apply_sizes(call, chosen) : apply_scales(call, chosen);
 }
 
+qm_status qm_resize_read(const qm_call *call, qm_resize *resize)
+{
+    chosen_axes chosen;
+    return read_sizes(call, resize, &chosen);
+}
+
+bool qm_resize_is_plain_linear(const qm_node *node)
+{
+    return qm_same(qm_attr_string(node, "mode", ""), "linear") &&
+           !qm_attr_int(node, "antialias", 0) &&
+           !qm_same(qm_attr_string(node, "coordinate_transformation_mode", ""),
+                    "tf_crop_and_resize");
+}
+
 static qm_status resize_shape(const qm_call *call)
 {
     qm_resize resize;

@@ -19,6 +19,19 @@ typedef struct {
 
 enum { QM_RESIZE_NEAREST, QM_RESIZE_LINEAR, QM_RESIZE_CUBIC };
 
+typedef struct {
+    size_t index;
+    float weight;
+} qm_tap;
+
+/* Whether each result lies between two neighbours on every axis: no crop, and no antialiasing. */
+bool qm_resize_is_plain_linear(const qm_node *node);
+/* The geometry, but for the region of a crop. */
+qm_status qm_resize_read(const qm_call *call, qm_resize *resize);
+/* For a plain linear one: the two taps of each output along the axis, in the call's scratch. */
+qm_status qm_resize_linear_taps(const qm_call *call, const qm_resize *resize,
+                                const qm_resize_axis *axis, const qm_tap **taps);
+
 bool qm_resize_keeps(const qm_resize_axis *axis);
 /* Where output `index` lies in the input. False if it takes the extrapolation value instead. */
 bool qm_resize_locate(const qm_resize *resize, const qm_resize_axis *axis, size_t index, float *at);

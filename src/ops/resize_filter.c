@@ -4,14 +4,9 @@
 #include "ops/resize.h"
 #include "ops/stencil.h"
 
-typedef struct {
-    size_t index;
-    float weight;
-} tap;
-
 /* `width` taps for each output. Those whose first index is `outside` are extrapolated. */
 typedef struct {
-    tap *taps;
+    qm_tap *taps;
     size_t width, count;
     float extrapolated;
 } filter;
@@ -24,7 +19,7 @@ typedef struct {
     float squeeze; /* below 1 it widens the kernel, against aliasing */
 } kernel;
 
-static void place_taps(const kernel *k, float at, size_t in, tap *taps, size_t width)
+static void place_taps(const kernel *k, float at, size_t in, qm_tap *taps, size_t width)
 {
     const float below = floorf(at);
     const int64_t last = (int64_t)in - 1, first_offset = 1 - (int64_t)(width / 2);
@@ -35,7 +30,7 @@ static void place_taps(const kernel *k, float at, size_t in, tap *taps, size_t w
         float weight = k->cubic ? qm_cubic_weight(distance, k->a) : fmaxf(1 - fabsf(distance), 0);
         if (k->exclude_outside && (index < 0 || index > last))
             weight = 0;
-        taps[t] = (tap){index < 0 ? 0 : (size_t)QM_MIN(index, last), weight};
+        taps[t] = (qm_tap){index < 0 ? 0 : (size_t)QM_MIN(index, last), weight};
         sum += weight;
     }
     for (size_t t = 0; sum != 0 && t < width; t++)
@@ -50,8 +45,8 @@ static qm_status design(const qm_call *call, const qm_resize *resize, const qm_r
                       qm_attr_float(node, "cubic_coeff_a", -0.75F),
                       qm_attr_int(node, "antialias", 0) ? fminf(axis->scale, 1) : 1};
     const size_t width = 2 * (size_t)ceilf((k.cubic ? 2.0F : 1.0F) / k.squeeze);
-    *f = (filter){qm_arena_alloc(call->scratch, axis->out, width * sizeof(tap)), width, axis->out,
-                  qm_attr_float(node, "extrapolation_value", 0)};
+    *f = (filter){qm_arena_alloc(call->scratch, axis->out, width * sizeof(qm_tap)), width,
+                  axis->out, qm_attr_float(node, "extrapolation_value", 0)};
     if (!f->taps)
         return QM_NOMEM(call->err);
     for (size_t i = 0; i < axis->out; i++) {
@@ -64,16 +59,29 @@ static qm_status design(const qm_call *call, const qm_resize *resize, const qm_r
     return QM_OK;
 }
 
+qm_status qm_resize_linear_taps(const qm_call *call, const qm_resize *resize,
+                                const qm_resize_axis *axis, const qm_tap **taps)
+{
+    filter f;
+    QM_TRY(design(call, resize, axis, &f));
+    for (size_t i = 0; qm_resize_keeps(axis) && i < f.count; i++) {
+        f.taps[2 * i] = (qm_tap){i, 1};
+        f.taps[2 * i + 1] = (qm_tap){i, 0};
+    }
+    *taps = f.taps;
+    return QM_OK;
+}
+
 static void filter_elements(const filter *f, const float *restrict x, float *restrict y)
 {
-    const tap *taps = f->taps;
+    const qm_tap *taps = f->taps;
     for (size_t i = 0; i < f->count; i++, taps += f->width) {
         if (taps[0].index == outside) {
             y[i] = f->extrapolated;
             continue;
         }
         float sum = 0;
-        for (const tap *t = taps; t < taps + f->width; t += 2) /* the width is even */
+        for (const qm_tap *t = taps; t < taps + f->width; t += 2) /* the width is even */
             sum += t[0].weight * x[t[0].index] + t[1].weight * x[t[1].index];
         y[i] = sum;
     }
@@ -81,7 +89,7 @@ static void filter_elements(const filter *f, const float *restrict x, float *res
 
 static void filter_rows(const filter *f, const float *x, float *y, size_t length)
 {
-    const tap *taps = f->taps;
+    const qm_tap *taps = f->taps;
     for (size_t row = 0; row < f->count; row++, taps += f->width, y += length) {
         const bool inside = taps[0].index != outside;
         const float start = inside ? 0 : f->extrapolated;

@@ -63,11 +63,8 @@ def test_fast_engine_equals_reference(qmill, isas, seed, network, tmp_path):
             got = graphs.run_qmill(qmill, quantized, samples, "--isa", isa, "--threads", threads)
             graphs.assert_same(got, expected, f"on {isa}, {threads} threads")
 
-    nodes = onnx.load(model).graph.node
-    modes = {attribute.s for node in nodes for attribute in node.attribute}
-    # The target has no integer form of these, and interpolation is not a move of codes.
+    # The target has no integer form of these.
     in_float = {"BatchNormalization", "Sub", "Div", "Softmax", "PRelu"}
-    in_float |= {"Resize"} if b"linear" in modes else set()
     assert graphs.slow_operators(qmill, quantized, samples[0]) <= in_float
 
 

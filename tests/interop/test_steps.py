@@ -28,6 +28,11 @@ def transposed(g, x, group):
 STEPS = {
     "concat": ("Concat", "concat", lambda g, x: g("Concat", x, g.conv(x, 8, 8), axis=2)),
     "resize": ("Resize", "rearrange", lambda g, x: g("Resize", x, "", [1.0, 1, 2, 3])),
+    "bilinear": (
+        "Resize",
+        "interpolate_u8",
+        lambda g, x: g("Resize", x, "", [1.0, 1, 7, 1.5], mode="linear"),
+    ),
     "pad": ("Pad", "rearrange", lambda g, x: g("Pad", x, [0, 0, 1, 2] * 2, mode="reflect")),
     "shuffle": ("Reshape", "rearrange", shuffle),
     "transposed": ("ConvTranspose", "conv_u8", lambda g, x: transposed(g, x, 1)),
@@ -59,6 +64,23 @@ def test_integers_from_end_to_end(qmill, tmp_path, name):
     assert [step for step in steps if "quantize" in step] == ["quantize", "dequantize"]
     assert not [step for step in steps if step == "reference" or step.endswith("_f32")]
     graphs.assert_layers_agree(qmill, result, samples[:2])
+
+
+@pytest.mark.parametrize("sides", [(70, 11), (3, 4), (9, 20), (1, 7), (9, 7)])
+@pytest.mark.parametrize(
+    "transform", ["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
+)
+def test_bilinear_resize_of_codes(qmill, tmp_path, transform, sides):
+    g = Graph()
+    x = g("DequantizeLinear", g.input([2, 5, 9, 7], np.uint8), 0.1, np.uint8(77))
+    style = {"mode": "linear", "coordinate_transformation_mode": transform}
+    y = g("QuantizeLinear", g("Resize", x, "", "", [2, 5, *sides], **style), 0.1, np.uint8(77))
+    model = g.save(tmp_path / "model.onnx", y)
+    samples = [{"x0": g.rng.integers(0, 256, (2, 5, 9, 7), np.uint8)}]
+    assert not graphs.slow_operators(qmill, model, samples[0])
+    ours = graphs.run_qmill(qmill, model, samples, "--threads", 3)
+    graphs.assert_same(ours, graphs.run_qmill(qmill, model, samples, "--engine", "reference"))
+    graphs.assert_close(ours, graphs.run_ort(model, samples))
 
 
 @pytest.mark.parametrize("shape", [[2, 5, 8], ["n", 5, 8]])

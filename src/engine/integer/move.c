@@ -1,4 +1,5 @@
 #include "engine/integer/integer.h"
+#include "ops/resize.h"
 #include "passes/passes.h"
 
 /* The same conversion as `model`, between other values. */
@@ -30,14 +31,18 @@ static bool set_pad_code(qm_node *pad, qm_affine affine, qm_dtype dtype)
     return true;
 }
 
+static bool same_map(qm_affine a, qm_affine b)
+{
+    return a.scale == b.scale && a.zero_point == b.zero_point;
+}
+
 /* The parts of a Concat must all be decoded alike. */
 static bool parts_share_map(const qm_node *concat, qm_affine affine, qm_dtype dtype)
 {
     for (size_t i = 1; i < concat->input_count; i++) {
         const qm_value *part = qm_node_input(concat, i);
         qm_affine own;
-        if (!part || !qm_is_decoder(part->producer, &own) || own.scale != affine.scale ||
-            own.zero_point != affine.zero_point ||
+        if (!part || !qm_is_decoder(part->producer, &own) || !same_map(own, affine) ||
             qm_node_input(part->producer, 0)->tensor.dtype != dtype)
             return false;
     }
@@ -67,6 +72,23 @@ static bool decode_later(qm_graph *graph, const qm_match *match)
         qm_node_set_output(move, i, moved);
         convert_like(decoder, move->next, moved, result);
     }
+    return true;
+}
+
+/* An average of codes, rounded, is the code of the average. */
+static bool interpolate_codes(qm_graph *graph, const qm_match *match)
+{
+    (void)graph;
+    qm_node *encoder = match->nodes[0], *resize = match->nodes[1];
+    qm_value *codes = match->values[3];
+    qm_affine from, to;
+    if (!qm_resize_is_plain_linear(resize) || !qm_is_decoder(match->nodes[2], &from) ||
+        !qm_is_encoder(encoder, &to) || !same_map(from, to) ||
+        codes->tensor.dtype != match->values[0]->tensor.dtype)
+        return false;
+    qm_node_set_input(resize, 0, codes);
+    qm_node_set_output(resize, 0, match->values[0]);
+    qm_node_remove(encoder);
     return true;
 }
 
@@ -105,6 +127,7 @@ qm_status qm_move_codes(qm_module *module, qm_error *err)
          "DepthToSpace|SpaceToDepth|Gather|Expand|Tile|Concat(&DequantizeLinear)",
          decode_later},
         {"Shape|Size(&DequantizeLinear(*))", measure_codes},
+        {"QuantizeLinear(Resize(&DequantizeLinear(*)))", interpolate_codes},
         {"QuantizeLinear(Concat)", encode_earlier},
     };
     QM_TRY(qm_rewrite(module, rules, QM_COUNT(rules), err));
