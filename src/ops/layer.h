@@ -27,6 +27,12 @@ bool qm_layer_has_channel_bias(const qm_layer *layer);
 /* Whether every result is an element of a data input, or padding. Codes can pass through it. */
 bool qm_moves_elements(const qm_node *node);
 
+/* Narrower integers, bool and float8 take a byte as well, but are no such codes. */
+static inline bool qm_is_byte_code(qm_dtype dtype)
+{
+    return dtype == QM_UINT8 || dtype == QM_INT8;
+}
+
 /* The map of a QuantizeLinear or DequantizeLinear, if it is one constant for the whole tensor. */
 bool qm_tensor_affine(const qm_node *node, qm_affine *affine);
 

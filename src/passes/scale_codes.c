@@ -21,8 +21,7 @@ bool qm_can_scale_codes(const qm_layer *layer)
     const qm_node *decoder = layer->weight->producer;
     if (!decoder || !qm_value_sole_reader(layer->weight) || layer->groups_share_scales)
         return false;
-    const qm_dtype dtype = qm_stored_tensor(layer->weight)->dtype;
-    return (dtype == QM_INT8 || dtype == QM_UINT8) &&
+    return qm_is_byte_code(qm_stored_tensor(layer->weight)->dtype) &&
            qm_converts_by_channel(decoder, layer->axis, layer->channels);
 }
 

@@ -21,14 +21,22 @@ static void add_parameters(qm_site *site)
     site->zero_point = leader->zero_point;
 }
 
+void qm_add_pair(qm_node *before, const char *stem, qm_value *from, qm_value *to, qm_value *scale,
+                 qm_value *zero_point)
+{
+    if (!from || !zero_point)
+        return;
+    qm_graph *graph = from->graph;
+    qm_value *codes = qm_graph_add_value(graph, stem, "_quantized");
+    if (codes)
+        codes->tensor.dtype = zero_point->tensor.dtype;
+    qm_graph_add_node(graph, before, "QuantizeLinear", QM_INPUTS(from, scale, zero_point), codes);
+    qm_graph_add_node(graph, before, "DequantizeLinear", QM_INPUTS(codes, scale, zero_point), to);
+}
+
 static void add_pair(const qm_site *site, qm_node *before, qm_value *from, qm_value *to)
 {
-    qm_graph *graph = site->value->graph;
-    qm_value *codes = qm_graph_add_value(graph, site->value->name, "_quantized");
-    qm_graph_add_node(graph, before, "QuantizeLinear",
-                      QM_INPUTS(from, site->scale, site->zero_point), codes);
-    qm_graph_add_node(graph, before, "DequantizeLinear",
-                      QM_INPUTS(codes, site->scale, site->zero_point), to);
+    qm_add_pair(before, site->value->name, from, to, site->scale, site->zero_point);
 }
 
 /* QuantizeLinear saturates at the ends of its type only, so fewer codes need a Clip. After a unit

@@ -1,34 +1,18 @@
 #include "quant/learned.h"
 
 #include "graph/rewrite.h"
+#include "quant/emit.h"
 
 enum { HALF_OF_CODES = 128 };
-
-static bool is_byte(qm_dtype dtype)
-{
-    return dtype == QM_INT8 || dtype == QM_UINT8;
-}
-
-static void add_pair(qm_node *before, qm_value *from, qm_value *to, qm_value *scale,
-                     qm_value *zero_point)
-{
-    if (!from || !to)
-        return;
-    qm_graph *graph = from->graph;
-    qm_value *codes = qm_graph_add_value(graph, to->name, "_quantized");
-    if (codes && zero_point)
-        codes->tensor.dtype = zero_point->tensor.dtype;
-    qm_graph_add_node(graph, before, "QuantizeLinear", QM_INPUTS(from, scale, zero_point), codes);
-    qm_graph_add_node(graph, before, "DequantizeLinear", QM_INPUTS(codes, scale, zero_point), to);
-}
 
 static bool repeat_conversion(qm_graph *graph, const qm_match *match)
 {
     qm_node *move = match->nodes[0], *decoder = match->nodes[1];
     const qm_value *codes = match->values[2];
     qm_affine affine;
-    if (!is_byte(codes->tensor.dtype) || qm_value_constant(codes) || !qm_moves_elements(move) ||
-        !qm_tensor_affine(decoder, &affine) || (qm_node_is(move, "Pad") && qm_node_input(move, 2)))
+    if (!qm_is_byte_code(codes->tensor.dtype) || qm_value_constant(codes) ||
+        !qm_moves_elements(move) || !qm_tensor_affine(decoder, &affine) ||
+        (qm_node_is(move, "Pad") && qm_node_input(move, 2)))
         return false;
     for (size_t i = 0; i < move->output_count; i++) {
         qm_value *result = move->outputs[i];
@@ -36,9 +20,9 @@ static bool repeat_conversion(qm_graph *graph, const qm_match *match)
             qm_node_is(qm_value_sole_reader(result), "QuantizeLinear"))
             continue;
         qm_node_set_output(move, i, qm_graph_add_value(graph, result->name, "_float"));
-        add_pair(move->next, move->outputs[i], result, qm_node_input(decoder, 1),
-                 qm_graph_add_scalar(graph, result->name, "_zero_point", codes->tensor.dtype,
-                                     affine.zero_point));
+        qm_add_pair(move->next, result->name, move->outputs[i], result, qm_node_input(decoder, 1),
+                    qm_graph_add_scalar(graph, result->name, "_zero_point", codes->tensor.dtype,
+                                        affine.zero_point));
     }
     return true;
 }
@@ -75,7 +59,7 @@ static bool share_zero_point(qm_graph *graph, const qm_match *match)
     const qm_dtype dtype = match->values[3]->tensor.dtype;
     const int64_t middle = dtype == QM_UINT8 ? HALF_OF_CODES : 0;
     qm_layer layer;
-    if (!is_byte(dtype) || old->dtype != dtype || !qm_layer_of(match->nodes[0], &layer) ||
+    if (!qm_is_byte_code(dtype) || old->dtype != dtype || !qm_layer_of(match->nodes[0], &layer) ||
         layer.channels == 1 || qm_tensor_count(old) != layer.channels ||
         qm_attr_int(decoder, "axis", 1) != layer.axis || !has_moved_channels(old, middle))
         return false;
@@ -101,16 +85,17 @@ static bool round_before_clamp(qm_graph *graph, const qm_match *match)
     const qm_dtype dtype = match->values[0]->tensor.dtype;
     qm_affine affine;
     float low, high;
-    if (!match->nodes[2]->placement.platform || !is_byte(dtype) || !qm_node_input(encoder, 2) ||
-        !qm_tensor_affine(encoder, &affine) || !qm_clamp_bounds(clamp, &low, &high))
+    if (!match->nodes[2]->placement.platform || !qm_is_byte_code(dtype) ||
+        !qm_node_input(encoder, 2) || !qm_tensor_affine(encoder, &affine) ||
+        !qm_clamp_bounds(clamp, &low, &high))
         return false;
     const qm_format format = qm_format_of(dtype);
     if (qm_encode(low, affine, &format) == format.min &&
         qm_encode(high, affine, &format) == format.max)
         return false;
     qm_value *rounded = qm_graph_add_value(graph, match->values[2]->name, "_rounded");
-    add_pair(clamp, match->values[2], rounded, qm_node_input(encoder, 1),
-             qm_node_input(encoder, 2));
+    qm_add_pair(clamp, match->values[2]->name, match->values[2], rounded, qm_node_input(encoder, 1),
+                qm_node_input(encoder, 2));
     qm_node_set_input(clamp, 0, rounded);
     return true;
 }

@@ -248,11 +248,12 @@ def lowest_sqnr(got, expected):
     return min((10 * np.log10(signal[n] / noise[n]) for n in noise if noise[n]), default=np.inf)
 
 
-def assert_layers_agree(qmill, path, samples, optimize=True, share=1e-4):
+def assert_layers_agree(qmill, path, samples, optimize=True):
     """Each layer of a quantized model gives ONNX Runtime's result, to one step.
 
     Differences would grow from layer to layer, so ONNX Runtime gets a model that is cut at every
-    tensor of codes, and each piece is fed the codes that qmill found.
+    tensor of codes, and each piece is fed the codes that qmill found. A float result may differ by
+    a small part of a step, since a float bias is rounded to the unit of the sums.
     """
     model = onnx.load(path)
     graph = model.graph
@@ -272,7 +273,7 @@ def assert_layers_agree(qmill, path, samples, optimize=True, share=1e-4):
             graph.input.append(declare(f"{name}_fed", codes.dtype, [None] * codes.ndim))
             for feed, found in zip(feeds, ours, strict=True):
                 feed[f"{name}_fed"] = found[name]
-    assert_close(ours, run_ort(model, feeds, optimize), share)
+    assert_close(ours, run_ort(model, feeds, optimize), share=1e-3)
 
 
 def activation_codes(graph):

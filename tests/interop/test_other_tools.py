@@ -22,8 +22,7 @@ def check(qmill, path, samples, in_float=(), optimize=False):
     assert graphs.lowest_sqnr(ours, graphs.run_ort(path, samples, optimize)) > 35
     if not in_float:
         graphs.assert_same(ours, graphs.run_qmill(qmill, path, samples, "--engine", "reference"))
-    # A float bias is rounded to the unit of the sums, which shows in a float result.
-    graphs.assert_layers_agree(qmill, path, samples, optimize, share=1e-3)
+    graphs.assert_layers_agree(qmill, path, samples, optimize)
 
 
 # ---- ONNX Runtime ----

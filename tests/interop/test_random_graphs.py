@@ -75,4 +75,4 @@ def test_what_onnx_runtime_quantized(qmill, seed, network):
     operators = {node.op_type for node in onnx.load(model).graph.node}
     per_channel = seed % 2 == 0 and "ConvTranspose" not in operators
     theirs = graphs.quantize_in_ort(model, samples, "QDQ", activations, weights, per_channel)
-    graphs.assert_layers_agree(qmill, theirs, samples, optimize=False, share=1e-3)
+    graphs.assert_layers_agree(qmill, theirs, samples, optimize=False)

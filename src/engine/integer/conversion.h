@@ -8,11 +8,6 @@
 /* A table has an entry for each byte. */
 enum { QM_BYTE_CODES = 256 };
 
-static inline bool qm_is_byte_code(qm_dtype dtype)
-{
-    return dtype == QM_UINT8 || dtype == QM_INT8;
-}
-
 /* Whether a conversion is between float32 and 8-bit codes. */
 bool qm_converts_bytes(const qm_node *conversion);
 
