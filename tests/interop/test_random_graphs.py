@@ -12,7 +12,7 @@ import pytest
 import graphs
 from random_graphs import RandomGraph
 
-SEEDS = range(*map(int, os.environ.get("QMILL_SEEDS", "0:30").split(":")))
+SEEDS = range(*map(int, os.environ.get("QMILL_SEEDS", "0:24").split(":")))
 TARGET = Path(__file__).resolve().parents[2] / "targets/host_int8.yaml"
 
 

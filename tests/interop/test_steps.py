@@ -93,6 +93,16 @@ def test_onnx_runtime_sums_a_biased_product_in_integers(qmill, tmp_path, shape):
     assert not graphs.slow_operators(qmill, result, g.samples(n=2)[0])
 
 
+def test_packed_weights_serve_plans_with_other_kernels(qmill, tmp_path):
+    """The size of the input decides which kernel a 3x3 convolution gets."""
+    g = Graph()
+    y = g.conv(g.input([1, 64, "side", "side"]), 64, 64)
+    samples = [g.samples(1, side=side)[0] for side in (2, 24, 3, 17)]
+    result = graphs.quantize(qmill, g.save(tmp_path / "model.onnx", y), samples)
+    expected = graphs.run_qmill(qmill, result, samples, "--engine", "reference")
+    graphs.assert_same(graphs.run_qmill(qmill, result, samples), expected)
+
+
 LAYERS = {
     "Conv": lambda g: g.conv(g.input(IMAGE), 8, 8, group=2),
     "Conv without a bias": lambda g: g("Conv", g.input([2, 8, 9]), g.weights(8, 8, 3)),
