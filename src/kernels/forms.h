@@ -9,6 +9,7 @@ void qm_install_window_scalar(qm_kernels *table);
 void qm_install_elementwise_scalar(qm_kernels *table);
 
 void qm_install_dot_avx2(qm_kernels *table);
+void qm_install_depthwise_avx2(qm_kernels *table);
 void qm_install_dot_avx512(qm_kernels *table);
 extern const qm_winograd qm_winograd_avx2;
 

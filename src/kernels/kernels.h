@@ -57,12 +57,20 @@ typedef struct {
     void *out;
 } qm_sweep;
 
-/* How a depthwise kernel wants its weights: in blocks of `channels`, each with its biases and then
- * its taps, all 32 bits wide. With `spread`, the integer weight of channel c is byte c % 4 of word
- * c % 4 * channels / 4 + c / 4, and the bias is that word. */
+typedef enum {
+    QM_BLOCK_PLAIN,
+    /* Channel c has word c % 4 * channels / 4 + c / 4, and its weight is byte c % 4 of that. */
+    QM_BLOCK_SPREAD,
+    /* A word holds the 16-bit weights of two taps. Of the 32 channels, 0 to 7 and 16 to 23 come
+       first, and within each half of the words the even channels do. */
+    QM_BLOCK_TAP_PAIRS
+} qm_block_order;
+
+/* How a depthwise kernel wants its weights: in blocks of `channels`, each with a row of biases and
+ * then room for a row for each tap. Rows have a 32-bit word per channel. */
 typedef struct {
     uint8_t channels;
-    bool spread;
+    qm_block_order order;
 } qm_block;
 
 typedef void qm_depthwise_u8_fn(const qm_sweep *sweep, const int32_t *packed,

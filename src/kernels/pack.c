@@ -112,20 +112,30 @@ size_t qm_depthwise_bytes(const qm_filters *filters, qm_block block)
     return round_up(filters->count, block.channels) * (1 + filters->taps) * 4;
 }
 
+static size_t word_of(qm_block block, size_t c)
+{
+    if (block.order == QM_BLOCK_TAP_PAIRS)
+        return c % 16 / 8 * 16 + c % 2 * 8 + c / 16 * 4 + c % 8 / 2;
+    return block.order == QM_BLOCK_SPREAD ? c % 4 * (block.channels / 4) + c / 4 : c;
+}
+
 static void pack_integer_filter(const qm_filters *filters, size_t filter, qm_block block,
-                                int32_t *words)
+                                uint32_t *words)
 {
     const size_t c = filter % block.channels;
-    words += block.spread ? c % 4 * (block.channels / 4) + c / 4 : c;
+    words += word_of(block, c);
     uint32_t sum = 0;
     for (size_t tap = 0; tap < filters->taps; tap++) {
         const uint32_t weight =
             (uint32_t)qm_integer_weight(filters, filter * filters->filter_stride + tap);
-        words[(1 + tap) * block.channels] =
-            (int32_t)(block.spread ? (weight & 0xff) << c % 4 * 8 : weight);
+        if (block.order == QM_BLOCK_TAP_PAIRS)
+            words[(1 + tap / 2) * block.channels] |= (weight & 0xffff) << tap % 2 * 16;
+        else
+            words[(1 + tap) * block.channels] =
+                block.order == QM_BLOCK_SPREAD ? (weight & 0xff) << c % 4 * 8 : weight;
         sum += weight;
     }
-    words[0] = qm_integer_bias(filters, filter, sum);
+    words[0] = (uint32_t)qm_integer_bias(filters, filter, sum);
 }
 
 void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)
@@ -134,7 +144,7 @@ void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)
     for (size_t filter = 0; filter < filters->count; filter++) {
         const size_t c = filter % block.channels, start = (filter - c) * (1 + filters->taps);
         if (filters->integer) {
-            pack_integer_filter(filters, filter, block, (int32_t *)packed + start);
+            pack_integer_filter(filters, filter, block, (uint32_t *)packed + start);
             continue;
         }
         float *words = (float *)packed + start + c;

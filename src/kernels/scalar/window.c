@@ -95,7 +95,7 @@ void qm_install_window_scalar(qm_kernels *table)
 {
     table->depthwise_u8 = depthwise_u8;
     table->depthwise_f32 = depthwise_f32;
-    table->depthwise_u8_block = table->depthwise_f32_block = (qm_block){1, false};
+    table->depthwise_u8_block = table->depthwise_f32_block = (qm_block){1, QM_BLOCK_PLAIN};
     table->max_pool_u8 = max_pool_u8;
     table->max_pool_f32 = max_pool_f32;
     table->average_u8 = average_u8;

@@ -1,6 +1,6 @@
-/* Exact integer dot products on AVX2. vpmaddubsw saturates its 16-bit sums of two products, so it
- * is used only on weights for which those sums always fit. For any others, both sides are widened
- * to 16 bits for vpmaddwd, which sums in 32. */
+/* Exact integer matrix products on AVX2. vpmaddubsw saturates its 16-bit sums of two products, so
+ * it is used only on weights for which those sums always fit. For any others, both sides are
+ * widened to 16 bits for vpmaddwd, which sums in 32. */
 #include "kernels/x86/products_avx2.h"
 
 enum { STEP = 2, PAIRED_STEP = 4 };
@@ -113,50 +113,9 @@ static void gemm_u8_paired(const qm_gemm *gemm, const qm_requant *requant, size_
     }
 }
 
-/* The high half of a widened input is zero, so that of the weight does not count. */
-INLINE void convolve_pixel(const qm_sweep *sweep, const uint8_t *x, size_t count, const int32_t *w,
-                           vint *out)
-{
-    vint sums[QUAD];
-    UNROLL
-    for (size_t v = 0; v < QUAD; v++)
-        sums[v] = load_ints(w + v * LANES);
-    for (size_t tap = 0; tap < sweep->taps; tap++) {
-        w += QUAD_LANES;
-        UNROLL
-        for (size_t v = 0; v < QUAD; v++)
-            if (v * LANES < count)
-                sums[v] = dot(sums[v],
-                              load_widened(x + sweep->offsets[tap] + v * LANES, count - v * LANES),
-                              load_ints(w + v * LANES));
-    }
-    UNROLL
-    for (size_t v = 0; v < QUAD; v++)
-        out[v] = sums[v];
-}
-
-static void depthwise_u8(const qm_sweep *sweep, const int32_t *packed, const qm_requant *requant)
-{
-    for (size_t c = 0; c < sweep->channels; c += QUAD_LANES) {
-        const int32_t *w = packed + c * (1 + sweep->taps);
-        const size_t count = sweep->channels - c;
-        for (size_t p = 0; p < sweep->pixels; p++) {
-            const uint8_t *x = (const uint8_t *)sweep->in + p * sweep->step + c;
-            vint sums[QUAD];
-            if (count >= QUAD_LANES)
-                convolve_pixel(sweep, x, QUAD_LANES, w, sums);
-            else
-                convolve_pixel(sweep, x, count, w, sums);
-            store_sums(sums, p, 1, QUAD, requant, sweep_destination(sweep, requant, c));
-        }
-    }
-}
-
 void qm_install_dot_avx2(qm_kernels *table)
 {
     table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, {ROWS, COLUMNS, COLUMNS, STEP}, widen};
     table->gemm_u8_paired =
         (qm_gemm_u8_form){gemm_u8_paired, {ROWS, COLUMNS, COLUMNS, PAIRED_STEP}, NULL};
-    table->depthwise_u8 = depthwise_u8;
-    table->depthwise_u8_block = (qm_block){QUAD_LANES, false};
 }

@@ -130,5 +130,5 @@ void qm_install_dot_avx512(qm_kernels *table)
 {
     table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, {ROWS, QUAD_LANES, LANES, STEP}, NULL};
     table->depthwise_u8 = depthwise_u8;
-    table->depthwise_u8_block = (qm_block){QUAD_LANES, true};
+    table->depthwise_u8_block = (qm_block){QUAD_LANES, QM_BLOCK_SPREAD};
 }

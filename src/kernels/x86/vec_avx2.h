@@ -49,6 +49,12 @@ INLINE vint load_bytes(const uint8_t *from, size_t count)
 {
     if (count >= sizeof(vint))
         return load_ints(from);
+    if (count == 16)
+        return _mm256_zextsi128_si256(_mm_loadu_si128((const void *)from));
+    if (count == 8)
+        return _mm256_zextsi128_si256(_mm_loadl_epi64((const void *)from));
+    if (count % 4 == 0)
+        return _mm256_maskload_epi32((const void *)from, first_lanes(count / 4));
     vint value = _mm256_setzero_si256();
     copy_part(&value, from, count);
     return value;

@@ -105,7 +105,7 @@ static void average_u8(const qm_sweep *sweep, int32_t bias, const qm_requant *re
 void INSTALL(window)(qm_kernels *table)
 {
     table->depthwise_f32 = depthwise_f32;
-    table->depthwise_f32_block = (qm_block){LANES, false};
+    table->depthwise_f32_block = (qm_block){LANES, QM_BLOCK_PLAIN};
     table->max_pool_u8 = max_pool_u8;
     table->max_pool_f32 = max_pool_f32;
     table->average_u8 = average_u8;
