@@ -16,6 +16,7 @@ typedef struct {
     qm_graph *graph;
     const qm_site *input;
     double *bias; /* by channel */
+    qm_shape bias_shape;
     qm_arena scratch;
 } job;
 
@@ -116,8 +117,7 @@ static bool quantize_weight(job *j, const qm_channels *means)
 
 static qm_value *add_bias(const job *j, const char *stem, const char *suffix, qm_dtype dtype)
 {
-    return qm_graph_add_constant(j->graph, stem, suffix,
-                                 &(qm_tensor){dtype, {1, {(int64_t)j->layer->channels}}, NULL});
+    return qm_graph_add_constant(j->graph, stem, suffix, &(qm_tensor){dtype, j->bias_shape, NULL});
 }
 
 /* Runtimes use the codes and assume their scale, so it must be exactly input * weight. NULL where
@@ -142,7 +142,7 @@ static qm_value *add_integer_bias(const job *j, const char *stem)
         ((float *)scale->tensor.data)[c % count] = step;
         ((int32_t *)codes->tensor.data)[c] = (int32_t)code;
     }
-    return qm_add_decoder(layer->node, stem, codes, scale, NULL, 0);
+    return qm_add_decoder(layer->node, stem, codes, scale, NULL, j->bias_shape.rank - 1);
 }
 
 /* The operand that holds the layer's bias. That of a MatMul belongs to an Add in its unit. */
@@ -155,8 +155,10 @@ static qm_use *find_bias(const qm_unit *unit)
     if (!qm_node_is(add, "Add"))
         return NULL;
     qm_use *use = &add->operands[qm_node_input(add, 0) == root->outputs[0]];
-    const qm_shape vector = {1, {(int64_t)unit->layer.channels}};
-    return qm_value_constant(use->value) && qm_shape_equal(&use->value->tensor.shape, &vector)
+    const qm_tensor *bias = qm_value_constant(use->value);
+    const size_t channels = unit->layer.channels;
+    return bias && bias->shape.rank > 0 && qm_tensor_count(bias) == channels &&
+                   bias->shape.dims[bias->shape.rank - 1] == (int64_t)channels
                ? use
                : NULL;
 }
@@ -169,6 +171,9 @@ static bool quantize_layer(job *j, const qm_channels *means)
     j->bias = QM_NEW(&j->scratch, double, layer->channels);
     if (!j->bias)
         return false;
+    /* An Add's leading ones may give its result more axes. */
+    j->bias_shape =
+        bias && use->node != layer->node ? bias->shape : (qm_shape){1, {(int64_t)layer->channels}};
     for (size_t c = 0; bias && c < layer->channels; c++)
         j->bias[c] = qm_tensor_double(bias, c % qm_tensor_count(bias));
     if (qm_value_constant(layer->weight) && !quantize_weight(j, means))
