@@ -7,18 +7,22 @@
 #include "ops/layer.h"
 #include "quant/equalize.h"
 #include "quant/saturation.h"
+#include "quant/smooth.h"
 
 /* One channel of an equalized tensor. The model does not say its factor, so that is fitted. */
 typedef struct {
     double wanted, both, got; /* sums of products */
 } fit;
 
+typedef enum { AS_IT_WAS, ALONG_AXIS_1, ALONG_LAST_AXIS } rescaling;
+
 typedef struct qm_layer_pair {
     const char *name;
     qm_affine affine;
     qm_bounds counted; /* what is clipped beyond these is no error, since no reader would notice */
     qm_tensor kept;    /* the float model's, on the current sample */
-    bool kept_channels_last, measured, equalized;
+    bool kept_channels_last, measured;
+    rescaling rescaled;
     qm_noise noise;
     fit *fits; /* instead of `noise`, if it is equalized */
     size_t fit_count;
@@ -75,7 +79,7 @@ static void add_plain(pair *p, const qm_tensor *codes, size_t count)
 static void add_equalized(pair *p, const qm_tensor *codes, size_t count, bool channels_last)
 {
     const float *wanted = p->kept.data;
-    const size_t run = channels_last ? 1 : qm_shape_span(&codes->shape, 2, codes->shape.rank);
+    const size_t run = qm_channel_run(&codes->shape, p->rescaled == ALONG_LAST_AXIS, channels_last);
     for (size_t i = 0, c = 0; i < count; c = c + 1 < p->fit_count ? c + 1 : 0) {
         fit *f = &p->fits[c];
         for (const size_t end = i + run; i < end; i++) {
@@ -105,8 +109,9 @@ static qm_status measure(void *user, const qm_value *value, const qm_tensor *cod
         return QM_OK;
     if (codes->shape.rank > 2 && p->kept_channels_last != channels_last)
         QM_TRY(flip_layout(p, err));
-    if (p->equalized && !p->fits && codes->shape.rank >= 2) {
-        p->fit_count = (size_t)codes->shape.dims[1];
+    if (p->rescaled && !p->fits && codes->shape.rank >= 2) {
+        p->fit_count =
+            (size_t)codes->shape.dims[p->rescaled == ALONG_AXIS_1 ? 1 : codes->shape.rank - 1];
         if (!(p->fits = QM_NEW(&meter->arena, fit, p->fit_count)))
             return QM_NOMEM(err);
     }
@@ -129,20 +134,23 @@ static const qm_value *find_live(const qm_module *module, const char *name)
                : NULL;
 }
 
-/* The value that was equalized to become `name`. */
-static const qm_value *find_unequalized(const qm_module *original, const char *name,
-                                        qm_arena *arena)
+/* The value that was equalized or smoothed to become `name`. */
+static const qm_value *find_unscaled(const qm_module *original, const char *name, qm_arena *arena,
+                                     rescaling *how)
 {
-    const size_t length = strlen(name), suffix = strlen(QM_EQUALIZED_SUFFIX);
-    if (length <= suffix || strcmp(name + length - suffix, QM_EQUALIZED_SUFFIX) != 0)
+    const char *suffix = strrchr(name, '_');
+    if (!suffix || !(qm_same(suffix, QM_EQUALIZED_SUFFIX) || qm_same(suffix, QM_SMOOTHED_SUFFIX)))
         return NULL;
-    const char *stem = qm_arena_printf(arena, "%.*s", (int)(length - suffix), name);
-    return stem ? find_live(original, stem) : NULL;
+    const char *stem = qm_arena_printf(arena, "%.*s", (int)(suffix - name), name);
+    const qm_value *found = stem ? find_live(original, stem) : NULL;
+    if (found)
+        *how = qm_same(suffix, QM_EQUALIZED_SUFFIX) ? ALONG_AXIS_1 : ALONG_LAST_AXIS;
+    return found;
 }
 
 /* qmill leaves a tensor's name on the far side of its conversions; other tools on the near side. */
 static const qm_value *find_original(const qm_module *original, const qm_node *encoder,
-                                     qm_arena *arena, bool *equalized)
+                                     qm_arena *arena, rescaling *rescaled)
 {
     QM_EACH_USE (use, encoder->outputs[0]) {
         if (!qm_node_is(use->node, "DequantizeLinear"))
@@ -150,11 +158,13 @@ static const qm_value *find_original(const qm_module *original, const qm_node *e
         const char *name = use->node->outputs[0]->name;
         const qm_value *found = find_live(original, name);
         if (!found)
-            *equalized = (found = find_unequalized(original, name, arena)) != NULL;
+            found = find_unscaled(original, name, arena, rescaled);
         if (found)
             return found;
     }
-    return find_live(original, qm_node_input(encoder, 0)->name);
+    const char *name = qm_node_input(encoder, 0)->name;
+    const qm_value *found = find_live(original, name);
+    return found ? found : find_unscaled(original, name, arena, rescaled);
 }
 
 static qm_bounds counted_range(const qm_value *value, qm_affine affine, qm_dtype dtype)
@@ -190,8 +200,8 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
         if (!qm_node_is(node, "QuantizeLinear") || !qm_node_input(node, 0) || !node->output_count ||
             !node->outputs[0] || !qm_tensor_affine(node, &affine))
             continue;
-        bool equalized = false;
-        const qm_value *wanted = find_original(original, node, arena, &equalized),
+        rescaling rescaled = AS_IT_WAS;
+        const qm_value *wanted = find_original(original, node, arena, &rescaled),
                        *codes = find_live(quantized, node->outputs[0]->name);
         if (!wanted || !codes || !qm_dtype_is_float(wanted->tensor.dtype) || kept[wanted->id] ||
             qm_dtype_is_float(codes->tensor.dtype))
@@ -205,7 +215,7 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
             &meter->pairs[meter->count++];
         *p = (pair){.name = wanted->name,
                     .affine = affine,
-                    .equalized = equalized,
+                    .rescaled = rescaled,
                     .counted = counted_range(wanted, affine, codes->tensor.dtype)};
         kept[wanted->id] = measured[codes->id] = true;
     }

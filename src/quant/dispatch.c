@@ -23,6 +23,14 @@ qm_status qm_dispatch_reserve(qm_dispatch *dispatch, qm_error *err)
     return QM_OK;
 }
 
+qm_status qm_dispatch_adopt(qm_dispatch *dispatch, qm_node *node, const char *reason, qm_error *err)
+{
+    QM_TRY(qm_module_status(dispatch->graph->module, err));
+    QM_TRY(qm_dispatch_reserve(dispatch, err));
+    qm_decide(dispatch, node, QM_FLOAT, reason);
+    return qm_node_bind(node, err);
+}
+
 /* Shapes and indices are decided by now, so that no glob can reach them. */
 static void place_off_target(qm_dispatch *dispatch)
 {

@@ -58,6 +58,10 @@ qm_status qm_dispatch_run(qm_dispatch *dispatch, qm_error *err);
 /* Makes room for the decisions of new nodes. The others may move. */
 qm_status qm_dispatch_reserve(qm_dispatch *dispatch, qm_error *err);
 
+/* Binds a node that was just added, or NULL if that failed, and leaves it in float. */
+qm_status qm_dispatch_adopt(qm_dispatch *dispatch, qm_node *node, const char *reason,
+                            qm_error *err);
+
 /* Leaves a unit in float after all. Call qm_dispatch_prune() afterwards. */
 void qm_dispatch_demote(qm_dispatch *dispatch, const qm_unit *unit, const char *reason);
 /* Leaves in float what the policy sees no gain in. */

@@ -46,9 +46,7 @@ static void join(stream *a, stream *b)
     b->parent = a;
 }
 
-/* The unit, if the node is a layer that can take factors for free: each filter has its own scale,
- * and no other layer shares the weights, which would then be stored twice. */
-static qm_unit *open_layer(const qm_dispatch *dispatch, const qm_node *node)
+qm_unit *qm_open_layer(const qm_dispatch *dispatch, const qm_node *node)
 {
     qm_unit *unit = qm_decision_of(dispatch, node)->unit;
     qm_channels input;
@@ -92,7 +90,7 @@ static bool passes_factor(const qm_node *node, size_t operand)
 
 static void connect(const qm_dispatch *dispatch, const qm_node *node, stream *streams)
 {
-    const qm_unit *unit = open_layer(dispatch, node);
+    const qm_unit *unit = qm_open_layer(dispatch, node);
     bool passes = false;
     for (size_t i = 0; i < node->operand_count; i++) {
         if (!node->operands[i].value || node->definition->flow == QM_FLOW_MEASURES)
@@ -169,8 +167,7 @@ static void choose_factors(stream *streams, size_t count)
     }
 }
 
-/* Either list may be NULL. */
-static void rescale(qm_unit *unit, const float *input_shares, const float *output_shares)
+void qm_rescale_layer(qm_unit *unit, const float *input_shares, const float *output_shares)
 {
     const qm_layer layer = unit->layer;
     const size_t planes = (size_t)layer.shape.dims[1 - layer.axis],
@@ -197,12 +194,12 @@ static void rescale(qm_unit *unit, const float *input_shares, const float *outpu
 static void apply(const qm_dispatch *dispatch, stream *streams)
 {
     QM_EACH_NODE (node, dispatch->graph) {
-        qm_unit *unit = open_layer(dispatch, node);
+        qm_unit *unit = qm_open_layer(dispatch, node);
         const float *output =
             node->outputs[0] ? head_of(&streams[node->outputs[0]->id])->shares : NULL;
         const float *input = unit ? head_of(&streams[qm_node_input(node, 0)->id])->shares : NULL;
         if (unit && (input || output))
-            rescale(unit, input, output);
+            qm_rescale_layer(unit, input, output);
         if (output && !node->name[0])
             node->name = qm_node_label(node); /* reports keep calling it what they did */
         if (output)

@@ -1,9 +1,12 @@
 #include "quant/quantize.h"
 
 #include "passes/passes.h"
+#include "quant/attention.h"
 #include "quant/emit.h"
 #include "quant/equalize.h"
+#include "quant/gates.h"
 #include "quant/learned.h"
+#include "quant/smooth.h"
 #include "quant/widen.h"
 
 static qm_policy choose_policy(const qm_quantize_options *options)
@@ -87,8 +90,12 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
     qm_sites sites = {0};
     QM_TRY(refuse_quantized(source, err));
     QM_TRY(qm_dispatch_model(source, options, dispatch, err));
-    if (calibration->refines)
+    if (calibration->refines) {
         QM_TRY(qm_equalize(dispatch, calibration, err));
+        QM_TRY(qm_equalize_gates(dispatch, calibration, err));
+        QM_TRY(qm_scale_attention_rows(dispatch, calibration, err));
+        QM_TRY(qm_smooth(dispatch, calibration, err));
+    }
     QM_TRY(qm_sites_find(&sites, dispatch, err));
     QM_TRY(qm_calibrate(&sites, dispatch, calibration, err));
     QM_TRY(qm_sites_resolve(&sites, dispatch, err));
