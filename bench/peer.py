@@ -41,6 +41,9 @@ SETTINGS: dict[str, dict[str, Any]] = {"defaults": {}} | {
     for method in ("MinMax", "Percentile", "Entropy")
 }
 
+# With the rest left in float, transformers fare far better.
+LAYERS_ONLY = SETTINGS["MinMax"] | {"op_types_to_quantize": ["Conv", "Gemm", "MatMul"]}
+
 # The histogram methods keep every activation of every image that they are given at once.
 IMAGES_AT_ONCE = 32
 
@@ -138,15 +141,16 @@ def preparations(model: Path, folder: Path) -> Iterator[Path]:
     yield model
 
 
-def quantize(model: Path, reader: CalibrationReader, at_once: int, setting: str, to: Path) -> None:
+def quantize(
+    model: Path, reader: CalibrationReader, at_once: int, arguments: dict[str, Any], to: Path
+) -> None:
     """Runs quantize_static on the first of the model's preparations that it takes."""
     # Despite its name, this option applies to every method.
     options = {"CalibStridedMinMax": math.gcd(len(reader), at_once)}
     with scratch() as folder, redirect_stdout(sys.stderr):
-        print(f"Quantizing {model.stem} with ONNX Runtime ({setting})")
         for prepared in preparations(model, folder):
             try:
-                quantize_static(prepared, to, reader, extra_options=options, **SETTINGS[setting])
+                quantize_static(prepared, to, reader, extra_options=options, **arguments)
                 return
             except Exception as error:  # It has no class of errors of its own.
                 failure = error
@@ -170,6 +174,7 @@ def quantized(model: Path, calib: Path, setting: str) -> Path:
         return path
     port, how = onnx.load(model).graph.input[0].name, preprocessing_of(model)
     reader = CalibrationReader(lambda index: {port: load_image(images[index], how)}, len(images))
+    print(f"Quantizing {model.stem} with ONNX Runtime ({setting})", file=sys.stderr)
     with staged(path) as draft:
-        quantize(model, reader, IMAGES_AT_ONCE, setting, draft)
+        quantize(model, reader, IMAGES_AT_ONCE, SETTINGS[setting], draft)
     return path

@@ -89,10 +89,16 @@ def digits(split: str, count: int) -> Stacks:
 
 
 def text_lines(split: str, count: int) -> Stacks:
-    """Words on faded photos, every other one upside down."""
+    """Words on photos that are more or less faded, every other one upside down.
+
+    Some must be hard to read, or the classifier's scores would all be exactly 0 and 1.
+    """
+    random = generator(split)
     images: list[Image.Image] = []
     for photo, sentence in zip(photos(split, count), sentences(split, count), strict=True):
-        image = Image.blend(photo.resize((192, 48)), Image.new("RGB", (192, 48), "white"), 0.7)
+        image = Image.blend(
+            photo.resize((192, 48)), Image.new("RGB", (192, 48), "white"), random.uniform(0, 0.7)
+        )
         ImageDraw.Draw(image).text((2, 4), sentence, "black", ImageFont.load_default(32))
         images.append(image.rotate(180 * (len(images) % 2)))
     return Pixels("x", 48, 192, (127.5,), (127.5,), "BGR").stack(images)

@@ -29,7 +29,8 @@ from samples import Array, Pixels, Stacks
 from workload import Workload, workload
 
 # Its Entropy method, as it comes, has too few bins to choose any range but MinMax's.
-PEER_SETTINGS = ("defaults", "MinMax", "Percentile")
+PEER_SETTINGS = {name: peer.SETTINGS[name] for name in ("defaults", "MinMax", "Percentile")}
+PEER_SETTINGS["layers"] = peer.LAYERS_ONLY
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ SUBJECTS = {
     "mnist_cntk": Subject(samples.digits),
     "mobilenet_v1_025_128": Subject(Pixels("input", 128, 128, (127.5,), (127.5,))),
     "mobilenet_v1_025_leaky": Subject(Pixels("input", 224, 224)),
-    "ppocr_cls": Subject(samples.text_lines, (32, 64)),
+    "ppocr_cls": Subject(samples.text_lines, (32, 256)),
     "silero_vad": Subject(samples.waveforms, (256, 256), {"stateN": ("state", (2, 1, 128))}),
     "sinet": Subject(
         Pixels("data", 320, 320, (102.89, 111.25, 126.91), (16047, 16019, 16922), "BGR")
@@ -138,11 +139,14 @@ class Trial:
 
     def measure_peer(self, setting: str) -> Result | None:
         """What ONNX Runtime's quantizer achieves, or None if it fails."""
+        print(f"Quantizing {self.model.stem} with ONNX Runtime ({setting})", file=sys.stderr)
         output = self.folder / "peer.onnx"
         feeds = [feeds for feeds, _ in self.stream(self.model, self.calib)]
         reader = peer.CalibrationReader(feeds.__getitem__, len(feeds))
         try:
-            peer.quantize(self.model, reader, max(len(feeds) // 4, 1), setting, output)
+            peer.quantize(
+                self.model, reader, max(len(feeds) // 4, 1), PEER_SETTINGS[setting], output
+            )
             result = self.measure(output)
         except Exception as error:  # It has no class of errors of its own.
             print(f"{self.model.stem}: ONNX Runtime ({setting}) fails: {error}", file=sys.stderr)
@@ -150,7 +154,7 @@ class Trial:
         return None if any(map(math.isnan, result.sqnr_db.values())) else result
 
     def cached_peer(self, setting: str) -> Result | None:
-        digest = hashlib.sha256(repr((peer.VERSION, peer.SETTINGS[setting])).encode())
+        digest = hashlib.sha256(repr((peer.VERSION, PEER_SETTINGS[setting])).encode())
         digest.update(self.model.read_bytes())
         for array in (*self.calib.values(), *self.held_out.values()):
             digest.update(array.tobytes())
@@ -184,7 +188,7 @@ def survey(name: str) -> Sequence[str]:
         return [*row, *["fails"] * 4]
     best = {output: max(result.sqnr_db[output] for result in peers) for output in ours.sqnr_db}
     work = max((result.work for result in peers), key=lambda work: (work.written, work.fused))
-    lead = min(ours.sqnr_db[output] - best[output] for output in best)
+    lead = min(ours.sqnr_db[key] - best[key] for key in best if ours.sqnr_db[key] < math.inf)
     return [*row, lowest(best), share(work.written, work), share(work.fused, work), f"{lead:+.1f}"]
 
 
