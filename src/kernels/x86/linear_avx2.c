@@ -1,5 +1,6 @@
 /* Dot products of rows of x with rows of weights, which are scaled as they are read. A tile of any
  * shape adds the same terms in the same order, so no result depends on the other rows. */
+#include "kernels/x86/across_avx2.h"
 #include "kernels/x86/typed_avx2.h"
 
 enum {
@@ -19,13 +20,6 @@ typedef struct {
     vfloat scales[FLAT_OUTPUTS], offsets[FLAT_OUTPUTS];
     vfloat sums[TALL_ROWS][FLAT_OUTPUTS];
 } tile_state;
-
-INLINE float sum_of_lanes(vfloat value)
-{
-    const __m128 four = _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1);
-    const __m128 two = four + _mm_movehl_ps(four, four);
-    return two[0] + two[1];
-}
 
 /* Takes LANES columns if `whole`, or else one, in the first lane. */
 INLINE void add_terms(tile_state *state, tile t, qm_fields fields, qm_reals x, size_t stride,

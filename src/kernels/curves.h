@@ -1,0 +1,29 @@
+/* The float functions between the matrix products of transformers and recurrent networks.
+ *
+ * The rules of kernels.h hold here too. They have AVX2 forms only, which processors with AVX-512
+ * run too. What defines them is the reference operators, and those run where there is no form. */
+#ifndef QM_KERNELS_CURVES_H
+#define QM_KERNELS_CURVES_H
+
+#include "kernels/kernels.h"
+
+/* `y` may be `x`. */
+typedef void qm_curve_fn(size_t count, const float *x, float *y);
+
+typedef struct {
+    const float *scale, *bias; /* the bias may be NULL */
+    float epsilon;
+    bool centred; /* else it divides by the root of the mean square */
+} qm_norm;
+
+typedef struct {
+    qm_curve_fn *sigmoid, *tanh, *gelu, *tanh_gelu;
+    qm_curve_fn *softmax; /* of one row, as is the next */
+    void (*normalize)(size_t count, const float *x, float *y, const qm_norm *norm);
+} qm_curve_kernels;
+
+/* Needs qm_isa_available(isa). NULL if it has no forms. */
+const qm_curve_kernels *qm_curve_kernels_for(qm_isa isa);
+extern const qm_curve_kernels qm_curves_avx2;
+
+#endif
