@@ -10,6 +10,7 @@ struct qm_engine {
     qm_engine_config config;
     qm_packed *packed; /* by node id */
     qm_plan plan;      /* zeroed if there is none */
+    qm_plan spare;     /* the one before, if its outputs came back as inputs */
     qm_tensor *outputs;
 };
 
@@ -55,6 +56,7 @@ void qm_engine_free(qm_engine *engine)
     if (engine->config.reference)
         drop_reference_outputs(engine);
     drop_plan(&engine->plan);
+    drop_plan(&engine->spare);
     for (size_t id = 0; engine->packed && id < engine->graph->node_ids; id++) {
         free(engine->packed[id].data);
         free(engine->packed[id].tiled);
@@ -137,14 +139,46 @@ static qm_status run_step(const qm_plan *plan, qm_step *step, bool timed)
     return QM_OK;
 }
 
+/* The last outputs may be among the inputs, so they are freed afterwards. */
+static qm_status run_reference(qm_engine *engine, const qm_tensor *inputs, qm_error *err)
+{
+    const size_t count = engine->graph->outputs.count;
+    qm_tensor *results = calloc(count, sizeof *results);
+    if (!results)
+        return QM_NOMEM(err);
+    const qm_status status =
+        qm_interpret(engine->graph, inputs, NULL, engine->config.watcher, results, err);
+    drop_reference_outputs(engine);
+    memcpy(engine->outputs, results, count * sizeof *results);
+    free(results);
+    return status;
+}
+
+static bool reads_outputs(const qm_engine *engine, const qm_tensor *inputs)
+{
+    for (size_t o = 0; o < engine->graph->outputs.count; o++) {
+        const qm_tensor *output = &engine->outputs[o];
+        const bool own = output->data && engine->plan.outputs &&
+                         engine->plan.outputs[o]->base->kind != QM_SLOT_INPUT;
+        const size_t bytes = own ? qm_tensor_bytes(output) : 0;
+        for (size_t i = 0; i < engine->graph->inputs.count; i++)
+            if ((uintptr_t)inputs[i].data - (uintptr_t)output->data < bytes)
+                return true;
+    }
+    return false;
+}
+
 qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_tensor **outputs,
                         qm_error *err)
 {
     *outputs = engine->outputs;
-    if (engine->config.reference) {
-        drop_reference_outputs(engine);
-        return qm_interpret(engine->graph, inputs, NULL, engine->config.watcher, engine->outputs,
-                            err);
+    if (engine->config.reference)
+        return run_reference(engine, inputs, err);
+    /* Two plans take turns, so that a cache or a state is read where the last run left it. */
+    if (reads_outputs(engine, inputs)) {
+        const qm_plan holder = engine->plan;
+        engine->plan = engine->spare;
+        engine->spare = holder;
     }
     QM_TRY(qm_engine_plan(engine, inputs, err));
     qm_plan *plan = &engine->plan;

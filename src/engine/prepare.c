@@ -1,12 +1,14 @@
 #include "engine/engine.h"
 #include "engine/integer/integer.h"
+#include "engine/linear/group.h"
 #include "passes/passes.h"
 
 static qm_status prepare(qm_module *module, qm_error *err)
 {
     static qm_status (*const stages[])(qm_module *, qm_error *) = {
-        qm_simplify,   qm_weigh_channels,          qm_make_codes_unsigned,
-        qm_move_codes, qm_group_integer_operators, qm_merge_tables,
+        qm_simplify,     qm_group_weights,           qm_group_dynamic,
+        qm_group_biases, qm_weigh_channels,          qm_make_codes_unsigned,
+        qm_move_codes,   qm_group_integer_operators, qm_merge_tables,
     };
     for (size_t i = 0; i < QM_COUNT(stages); i++) {
         QM_TRY(stages[i](module, err));

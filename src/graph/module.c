@@ -14,6 +14,21 @@ qm_status qm_module_status(const qm_module *module, qm_error *err)
     return module->out_of_memory ? QM_NOMEM(err) : QM_OK;
 }
 
+void qm_module_import(qm_module *module, qm_opset opset)
+{
+    const size_t count = module->other_opset_count;
+    for (size_t i = 0; i < count; i++)
+        if (qm_same(module->other_opsets[i].domain, opset.domain))
+            return;
+    qm_opset *opsets = qm_module_alloc(module, count + 1, sizeof *opsets);
+    if (!opsets)
+        return;
+    memcpy(opsets, module->other_opsets, count * sizeof *opsets);
+    opsets[count] = opset;
+    module->other_opsets = opsets;
+    module->other_opset_count++;
+}
+
 qm_graph *qm_module_add_graph(qm_module *module, qm_node *owner)
 {
     qm_graph *graph = qm_module_alloc(module, 1, sizeof *graph);

@@ -40,7 +40,8 @@ struct qm_module {
     QM_VEC(qm_mapped_file) files; /* constants borrow from them */
     qm_module *origin;            /* a clone borrows strings and constants from it */
     atomic_size_t references;
-    bool out_of_memory; /* see graph/edit.h */
+    bool keeps_transposed_weights; /* folding leaves a Transpose that a product reads */
+    bool out_of_memory;            /* see graph/edit.h */
 };
 
 /* With an empty main graph. */
@@ -53,6 +54,9 @@ void qm_module_release(qm_module *module);
 void *qm_module_alloc(qm_module *module, size_t count, size_t size);
 /* Fails if an allocation for the module ever has. */
 qm_status qm_module_status(const qm_module *module, qm_error *err);
+
+/* Imports a domain other than the default one, unless it has been. A failure marks the module. */
+void qm_module_import(qm_module *module, qm_opset opset);
 
 /* An empty graph, for an attribute of `owner`. */
 qm_graph *qm_module_add_graph(qm_module *module, qm_node *owner);

@@ -48,21 +48,10 @@ static qm_status add_function(library *l, qm_bytes message)
 /* ONNX requires that an operator mean the same under both versions where both import a domain. */
 static void import_opset(qm_module *module, const QmPb__Opset *opset)
 {
-    if (qm_is_default_domain(opset->domain)) {
+    if (qm_is_default_domain(opset->domain))
         module->opset = module->opset ? module->opset : opset->version;
-        return;
-    }
-    const size_t count = module->other_opset_count;
-    for (size_t i = 0; i < count; i++)
-        if (qm_same(module->other_opsets[i].domain, opset->domain))
-            return;
-    qm_opset *opsets = qm_module_alloc(module, count + 1, sizeof *opsets);
-    if (!opsets)
-        return;
-    memcpy(opsets, module->other_opsets, count * sizeof *opsets);
-    opsets[count] = (qm_opset){opset->domain, opset->version};
-    module->other_opsets = opsets;
-    module->other_opset_count++;
+    else
+        qm_module_import(module, (qm_opset){opset->domain, opset->version});
 }
 
 /* Gives the call the function's defaults for the attributes that it lacks. */

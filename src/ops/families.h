@@ -17,6 +17,7 @@
     X(conv)                                                                                        \
     X(cumulative)                                                                                  \
     X(deform_conv)                                                                                 \
+    X(dynamic)                                                                                     \
     X(einsum)                                                                                      \
     X(extremes)                                                                                    \
     X(figures)                                                                                     \
@@ -24,6 +25,7 @@
     X(flex_attention)                                                                              \
     X(fourier)                                                                                     \
     X(gather)                                                                                      \
+    X(gather_blocks)                                                                               \
     X(grid)                                                                                        \
     X(layer_norm)                                                                                  \
     X(linalg)                                                                                      \
@@ -34,6 +36,7 @@
     X(math)                                                                                        \
     X(matmul)                                                                                      \
     X(pack)                                                                                        \
+    X(packed)                                                                                      \
     X(pad)                                                                                         \
     X(pool)                                                                                        \
     X(qlinear)                                                                                     \

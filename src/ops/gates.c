@@ -77,6 +77,7 @@ qm_status qm_gates_read(const qm_call *call, const char *const *defaults, size_t
         if (!kind)
             return QM_UNSUPPORTED(call, "the activation '%s' is not supported", name);
         gates[i] = kind->gate;
+        gates[i].name = kind->name;
         gates[i].clip = clip > 0 ? clip : INFINITY;
         if (kind->parameters >= 1)
             take_parameter(qm_attr_find(call->node, "activation_alpha"), &alphas, &gates[i].alpha);
@@ -91,5 +92,8 @@ void qm_gate_apply(const qm_gate *gate, float *values, size_t count)
     const float clip = gate->clip;
     for (size_t i = 0; clip < INFINITY && i < count; i++)
         values[i] = qm_clamp_float(values[i], -clip, clip);
-    gate->function(values, count, gate->alpha, gate->beta);
+    if (gate->kernel)
+        gate->kernel(count, values, values);
+    else
+        gate->function(values, count, gate->alpha, gate->beta);
 }

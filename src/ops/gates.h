@@ -2,12 +2,15 @@
 #ifndef QM_OPS_GATES_H
 #define QM_OPS_GATES_H
 
+#include "kernels/curves.h"
 #include "ops/rules.h"
 
 typedef struct {
     void (*function)(float *values, size_t count, float alpha, float beta);
     float alpha, beta;
     float clip; /* the bound on its argument */
+    const char *name;
+    qm_curve_fn *kernel; /* if set, it stands in for `function` */
 } qm_gate;
 
 /* Reads `count` gates for each direction. `defaults` names those of one direction. */

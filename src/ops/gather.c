@@ -33,7 +33,7 @@ static qm_status gather(const qm_call *call)
     return QM_OK;
 }
 
-static int gather_rank(const qm_node *node)
+int qm_rank_of_gather(const qm_node *node)
 {
     const int rank = qm_rank_of_input(node), indices = qm_node_input(node, 1)->tensor.shape.rank;
     return rank == QM_UNKNOWN || indices == QM_UNKNOWN ? QM_UNKNOWN : rank - 1 + indices;
@@ -69,7 +69,7 @@ static int tuples_rank(const qm_node *node)
 
 const qm_op qm_gather_ops[] = {
     {"Gather", 2, 2, gather_shape, gather, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),
-     .rank = gather_rank},
+     .rank = qm_rank_of_gather},
     {"GatherElements", 2, 2, places_shape, gather_places, QM_FLOW_SELECTS,
      .index_inputs = QM_INPUT(1), .rank = qm_rank_of_input, .detail = &qm_by_element},
     {"GatherND", 2, 2, places_shape, gather_places, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),

@@ -1,6 +1,7 @@
 /* Between floats and codes. Codes that are small floats reach `run` as float32, like all floats. */
 #include <math.h>
 
+#include "ops/dynamic.h"
 #include "ops/families.h"
 #include "ops/floats.h"
 #include "ops/formulas.h"
@@ -199,24 +200,11 @@ static qm_status dynamic_shape(const qm_call *call)
     return qm_shape_of_input(call);
 }
 
-/* ONNX defines this in float32, where qm_affine_for_range() would differ in the last bit. */
-static qm_affine dynamic_affine(const float *x, size_t count)
-{
-    const qm_format format = qm_format_of(QM_UINT8);
-    float low = 0, high = 0;
-    for (size_t i = 0; i < count; i++) {
-        low = QM_MIN(x[i], low);
-        high = QM_MAX(x[i], high);
-    }
-    const float scale = high == low ? 1 : (high - low) / UINT8_MAX;
-    return (qm_affine){scale, qm_encode(-low, (qm_affine){scale, 0}, &format)};
-}
-
 static qm_status dynamic_quantize(const qm_call *call)
 {
     const float *x = call->in[0]->data;
     const size_t count = qm_tensor_count(call->in[0]);
-    const qm_affine affine = dynamic_affine(x, count);
+    const qm_affine affine = qm_dynamic_affine(qm_dynamic_range(x, count), false);
     const qm_tensor *y = &call->out[0], *scale = &call->out[1], *zero_point = &call->out[2];
     if (y->dtype != QM_UNDEFINED)
         encode_bytes(y->data, x, count, affine, QM_UINT8);

@@ -52,6 +52,7 @@ qm_dtype qm_type_of_input_1(const qm_node *node, size_t output);
 /* Output 0 has the type of input 0, and the others are int64. */
 qm_dtype qm_type_then_indices(const qm_node *node, size_t output);
 int qm_rank_of_input(const qm_node *node);
+int qm_rank_of_gather(const qm_node *node);
 int qm_rank_one(const qm_node *node);
 int qm_rank_two(const qm_node *node);
 int qm_rank_three(const qm_node *node);

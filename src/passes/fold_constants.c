@@ -3,6 +3,7 @@
 #include "graph/edit.h"
 #include "ops/op.h"
 #include "passes/passes.h"
+#include "passes/transposed.h"
 
 enum { LARGEST_GROWTH = 1 << 20 };
 
@@ -13,8 +14,34 @@ static bool feeds_batch_norm(const qm_node *node)
            qm_node_is(qm_value_sole_reader(node->outputs[0]), "BatchNormalization");
 }
 
+static bool transposes_weights(const qm_node *node)
+{
+    if (!qm_transposed_matrix(node->outputs[0]))
+        return false;
+    QM_EACH_USE (use, node->outputs[0])
+        if (!qm_node_is(use->node, "MatMul") && !qm_node_is(use->node, "Gemm"))
+            return false;
+    return true;
+}
+
+/* The engine multiplies by float16 weights as they are, where a target stored them so. */
+static bool widens_weights(const qm_node *node)
+{
+    const qm_node *reader = node->outputs[0] ? qm_value_sole_reader(node->outputs[0]) : NULL;
+    if (!reader)
+        return false;
+    if (qm_node_is(node, "Transpose"))
+        return qm_node_is(reader, "Cast") && widens_weights(reader);
+    return qm_node_is(node, "Cast") && qm_node_is(reader, "MatMul") && reader->placement.platform &&
+           qm_node_input(node, 0)->tensor.dtype == QM_FLOAT16;
+}
+
 static bool is_foldable(const qm_node *node, bool everything)
 {
+    if (!everything && widens_weights(node))
+        return false;
+    if (node->graph->module->keeps_transposed_weights && transposes_weights(node))
+        return false;
     for (size_t i = 0; i < node->operand_count; i++)
         if (node->operands[i].value && !qm_value_constant(node->operands[i].value))
             return false;

@@ -1,0 +1,68 @@
+"""The fast steps for the float functions of transformers, against float64."""
+
+import math
+
+import numpy as np
+import pytest
+
+from graphs import Graph, kernels
+
+erfc = np.vectorize(math.erfc)
+
+
+def softmax(x):
+    terms = np.exp(x - x.max(-1, keepdims=True))
+    return terms / terms.sum(-1, keepdims=True)
+
+
+def tanh_gelu(x):
+    return x / 2 * (1 + np.tanh(math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))
+
+
+def run(qmill, g, y, x, path):
+    model = g.save(path / "curve.onnx", y)
+    if qmill.isas() != ["scalar"]:
+        assert "reference" not in [kernel for _, kernel in kernels(qmill, model, {"x0": x})]
+    return qmill.run(model, {"x0": x})[y]
+
+
+@pytest.mark.parametrize(
+    ("op", "attributes", "exact"),
+    [
+        ("Sigmoid", {}, lambda x: (1 + np.tanh(x / 2)) / 2),
+        ("Tanh", {}, np.tanh),
+        ("Gelu", {}, lambda x: x / 2 * erfc(-x / math.sqrt(2))),
+        ("Gelu", {"approximate": "tanh"}, tanh_gelu),
+    ],
+)
+def test_functions_of_each_element(qmill, tmp_path, op, attributes, exact):
+    g = Graph(opset=20)
+    edges = [0, 1e-20, -1e-6, 88.5, -88.5, 200, -200, 1e10, -1e10, np.inf, np.nan]
+    x = np.concatenate([np.linspace(-15, 15, 3001), edges]).astype(np.float32)
+    got = run(qmill, g, g(op, g.input(x.shape), **attributes), x, tmp_path)
+    np.testing.assert_allclose(got, exact(x.astype(float)), rtol=2e-6, atol=5e-7)
+
+
+@pytest.mark.parametrize("length", [1, 7, 8, 77])
+def test_softmax(qmill, tmp_path, length):
+    g = Graph()
+    x = g.normal(5, length) * 10
+    x[1] -= 1000
+    x[2, 1:], x[3], x[4, -1] = -np.inf, -np.inf, np.nan
+    got = run(qmill, g, g("Softmax", g.input(x.shape)), x, tmp_path)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(got, softmax(x.astype(float)), rtol=1e-5, atol=1e-37)
+
+
+@pytest.mark.parametrize("length", [1, 9, 32, 777])
+@pytest.mark.parametrize("op", ["LayerNormalization", "RMSNormalization"])
+def test_norms(qmill, tmp_path, op, length):
+    g = Graph(opset=23)
+    x, scale, bias = g.normal(3, length), g.normal(length), g.normal(length)
+    x[1] += 100
+    x[2] = 3
+    centred = op == "LayerNormalization"
+    y = g(op, g.input(x.shape), scale, *[bias] * centred, epsilon=1e-3)
+    rest = x - x.mean(-1, float, keepdims=True) * centred
+    exact = rest / np.sqrt(np.square(rest).mean(-1, keepdims=True) + 1e-3) * scale + bias * centred
+    np.testing.assert_allclose(run(qmill, g, y, x, tmp_path), exact, rtol=1e-5, atol=3e-5)
