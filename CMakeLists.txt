@@ -42,6 +42,9 @@ target_compile_definitions(qmill_cli PRIVATE _GNU_SOURCE)
 target_link_libraries(qmill_cli PRIVATE qmill_static PkgConfig::jansson)
 set_target_properties(qmill_cli PROPERTIES OUTPUT_NAME qmill)
 
+add_executable(generate examples/generate.c)
+target_link_libraries(generate PRIVATE qmill_static)
+
 include(cmake/Install.cmake)
 
 if(QMILL_TESTS)

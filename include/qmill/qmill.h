@@ -151,7 +151,8 @@ QM_API size_t qm_session_threads(const qm_session *session);
 
 /* Takes one tensor per model input, and points *outputs at one per model output. They belong to the
  * session and last until its next run, or, where an output is a mere reshape of an input, as long
- * as that input. The first run packs the weights, and a run with new shapes plans again. */
+ * as that input. The first run packs the weights, and a run with new shapes plans again.
+ * Outputs may be the next run's inputs, as a key-value cache is; they are not copied. */
 QM_API qm_status qm_session_run(qm_session *session, const qm_tensor *inputs, size_t input_count,
                                 const qm_tensor **outputs, qm_error *err);
 
@@ -251,6 +252,15 @@ typedef enum {
     QM_POLICY_ALL_IN = 3        /* all */
 } qm_policy;
 
+/* docs/modes.md describes the last two, which need no data. */
+typedef enum {
+    QM_MODE_STATIC = 0,     /* weights and activations, with calibrated scales */
+    QM_MODE_DYNAMIC = 1,    /* int8 weights; each run finds the scales of activations */
+    QM_MODE_WEIGHT_ONLY = 2 /* narrow weights between float activations */
+} qm_mode;
+
+typedef enum { QM_WEIGHTS_INT8 = 0, QM_WEIGHTS_INT4 = 1, QM_WEIGHTS_FP16 = 2 } qm_weight_type;
+
 typedef struct {
     size_t size;
     const qm_target *target; /* by default, host_int8 */
@@ -260,6 +270,11 @@ typedef struct {
     qm_progress progress;
     const qm_recipe *recipe;
     const qm_pattern_scope *patterns;
+    qm_mode mode;
+    qm_weight_type weights; /* weight-only */
+    size_t group_size;      /* weight-only: the weights that share a scale; by default, 32 */
+    bool per_token;         /* dynamic: a scale for each row of activations */
+    bool standard_ops;      /* write no operator of the domain com.microsoft */
 } qm_quantize_options;
 
 /* A string that does not apply is empty. */
@@ -282,8 +297,9 @@ typedef struct {
     const qm_comparison *check;
 } qm_quantize_report;
 
-/* Makes a QDQ model. `report` may be NULL, which saves the check. `calibration` may be NULL for a
- * model that was trained with fake quantization and brings all its scales. */
+/* Makes a quantized model. `report` may be NULL, which saves the check. `calibration` may be NULL
+ * for a model that was trained with fake quantization and brings all its scales. Outside the static
+ * mode it serves the check alone. */
 QM_API qm_status qm_quantize(const qm_model *model, qm_data *calibration,
                              const qm_quantize_options *options, qm_model **out,
                              const qm_quantize_report **report, qm_error *err);

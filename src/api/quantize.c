@@ -4,6 +4,7 @@
 #include "analyze/inspect.h"
 #include "api/handles.h"
 #include "onnx/onnx.h"
+#include "quant/modes/modes.h"
 
 static const char default_target[] = "host_int8";
 
@@ -16,6 +17,7 @@ static qm_status read_settings(const qm_quantize_options *options, qm_quantize_o
         (unsigned)settings->policy > QM_POLICY_ALL_IN)
         return QM_FAIL(err, QM_ERR_ARGUMENT,
                        "the effort or the policy is not one that qmill " QM_VERSION " has");
+    QM_TRY(qm_check_mode(settings, err));
     if (!settings->target) {
         QM_TRY(qm_target_open(default_target, owned, err));
         settings->target = *owned;
@@ -105,6 +107,11 @@ qm_status qm_inspect(const qm_model *model, const qm_quantize_options *options,
     qm_target *own_target = NULL;
     if (options)
         QM_TRY(read_settings(options, &settings, &own_target, err));
+    if (settings.mode != QM_MODE_STATIC) {
+        qm_target_free(own_target);
+        return QM_FAIL(err, QM_ERR_UNSUPPORTED,
+                       "only the static mode is inspected in advance; inspect the quantized model");
+    }
     qm_arena *arena;
     qm_inspection *report = qm_report_create(sizeof *report, &arena);
     const qm_status status =

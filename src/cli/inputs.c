@@ -114,9 +114,10 @@ exit_code open_session(cli *c)
 exit_code read_quantize_options(cli *c, qm_quantize_options *options)
 {
     *options = (qm_quantize_options){.size = sizeof *options};
-    int effort = QM_EFFORT_DEFAULT, policy = -1, only_choice;
-    CLI_TRY(flag_choice(c, FLAG_MODE, &only_choice));
-    CLI_TRY(flag_choice(c, FLAG_WEIGHTS, &only_choice));
+    int effort = QM_EFFORT_DEFAULT, policy = -1, mode = QM_MODE_STATIC, weights = QM_WEIGHTS_INT8;
+    CLI_TRY(flag_choice(c, FLAG_MODE, &mode));
+    CLI_TRY(flag_choice(c, FLAG_WEIGHTS, &weights));
+    CLI_TRY(flag_count(c, FLAG_GROUP_SIZE, &options->group_size));
     CLI_TRY(flag_choice(c, FLAG_EFFORT, &effort));
     CLI_TRY(flag_choice(c, FLAG_POLICY, &policy));
     CLI_TRY(flag_count(c, FLAG_THREADS, &options->threads));
@@ -126,6 +127,10 @@ exit_code read_quantize_options(cli *c, qm_quantize_options *options)
         CLI_TRY(outcome(c, qm_recipe_load(c->values[FLAG_RECIPE], &c->recipe, &c->err)));
     options->target = c->target;
     options->recipe = c->recipe;
+    options->mode = (qm_mode)mode;
+    options->weights = (qm_weight_type)weights;
+    options->per_token = c->values[FLAG_PER_TOKEN];
+    options->standard_ops = c->values[FLAG_STANDARD_OPS];
     options->effort = (qm_effort)effort;
     options->policy = (qm_policy)(QM_POLICY_CONSERVATIVE + policy);
     return EXIT_DONE;

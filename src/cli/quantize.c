@@ -87,6 +87,10 @@ static exit_code quantize(cli *c)
     const qm_status status = qm_quantize(c->models[0], c->data, &options, &c->models[1],
                                          silent ? NULL : &report, &c->err);
     c->report = report;
+    const bool plain = options.mode == QM_MODE_STATIC && options.weights == QM_WEIGHTS_INT8 &&
+                       !options.group_size && !options.per_token;
+    if (status == QM_ERR_ARGUMENT && !plain)
+        return wrong_call(c, "%s", c->err.message);
     if (status == QM_ERR_ARGUMENT && !c->data)
         return wrong_call(c, "%s; give --calib DATA", c->err.message);
     CLI_TRY(outcome(c, status));
@@ -105,14 +109,15 @@ static exit_code quantize(cli *c)
 
 const command quantize_command = {
     .name = "quantize",
-    .usage = "MODEL --calib DATA -o OUT.onnx [flags]",
-    .summary = "Calibrate a float model, and write it as QDQ ONNX",
+    .usage = "MODEL -o OUT.onnx [--calib DATA] [flags]",
+    .summary = "Quantize a float model, and write it as ONNX",
     .example = "resnet18.onnx --calib photos --preprocess imagenet -o int8.onnx",
     .least_operands = 1,
     .most_operands = 1,
     .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(TARGET) | FLAG(RECIPE) | FLAG(MODE) | FLAG(WEIGHTS) |
-             FLAG(EFFORT) | FLAG(POLICY) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | FLAG(STATE) |
-             IMAGE_FLAGS | FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
+             FLAG(GROUP_SIZE) | FLAG(PER_TOKEN) | FLAG(STANDARD_OPS) | FLAG(EFFORT) | FLAG(POLICY) |
+             FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | FLAG(STATE) | IMAGE_FLAGS | FLAG(THREADS) |
+             FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(OUTPUT),
     .run = quantize,
 };

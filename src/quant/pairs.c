@@ -3,6 +3,19 @@
 #include <float.h>
 #include <math.h>
 
+/* Rounding adds up to one step to a sum, so it must start within 127. */
+static void cover_pair(float first, float second, const qm_format *format, qm_bounds *range)
+{
+    const float share = (float)format->max / INT8_MAX;
+    range->max = QM_MAX(range->max, QM_MIN(fabsf(first + second), FLT_MAX) * share);
+}
+
+void qm_cover_row_pairs(const float *row, size_t count, const qm_format *format, qm_bounds *range)
+{
+    for (size_t i = 0; i + 1 < count; i += 2)
+        cover_pair(row[i], row[i + 1], format, range);
+}
+
 /* Neighbours are those of a channels-last patch: the next input channel of the same tap. If the
  * channels are odd in number, runtimes differ in where pairs start, so then all neighbours count.
  */
@@ -18,8 +31,6 @@ void qm_cover_pairs(const qm_layer *layer, const qm_format *format, qm_bounds *r
          qm_attr_int(layer->node, "group", 1) == (int64_t)layer->channels))
         return;
 
-    /* Rounding adds up to one step to a sum, so it must start within 127. */
-    const float share = (float)format->max / INT8_MAX;
     for (size_t row = 0; row < layer->count / run; row += odd ? 1 : 2) {
         const bool wraps = row % inputs == inputs - 1; /* to the first channel of the next tap */
         if (wraps && !is_conv)
@@ -28,6 +39,6 @@ void qm_cover_pairs(const qm_layer *layer, const qm_format *format, qm_bounds *r
         const float *second = wraps ? first - (inputs - 1) * run + 1 : first + run;
         qm_bounds *range = &ranges[layer->axis == 0 ? row / inputs % count : 0];
         for (size_t i = 0; i < run - wraps; i++, range += layer->axis != 0 && count > 1)
-            range->max = QM_MAX(range->max, QM_MIN(fabsf(first[i] + second[i]), FLT_MAX) * share);
+            cover_pair(first[i], second[i], format, range);
     }
 }

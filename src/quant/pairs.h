@@ -10,5 +10,7 @@
  * `format` are safe. */
 void qm_cover_pairs(const qm_layer *layer, const qm_format *format, qm_bounds *ranges,
                     size_t count);
+/* The same for the weights of one output of a matrix product. */
+void qm_cover_row_pairs(const float *row, size_t count, const qm_format *format, qm_bounds *range);
 
 #endif

@@ -6,6 +6,7 @@
 #include "quant/equalize.h"
 #include "quant/gates.h"
 #include "quant/learned.h"
+#include "quant/modes/modes.h"
 #include "quant/smooth.h"
 #include "quant/widen.h"
 
@@ -89,6 +90,9 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
 {
     qm_sites sites = {0};
     QM_TRY(refuse_quantized(source, err));
+    if (options->mode != QM_MODE_STATIC)
+        return qm_quantize_weights(source, options, calibration->threads, dispatch, report, arena,
+                                   err);
     QM_TRY(qm_dispatch_model(source, options, dispatch, err));
     if (calibration->refines) {
         QM_TRY(qm_equalize(dispatch, calibration, err));

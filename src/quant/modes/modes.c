@@ -1,0 +1,178 @@
+#include "quant/modes/modes.h"
+
+#include "passes/passes.h"
+#include "quant/modes/layers.h"
+
+enum { DEFAULT_GROUP = 32 };
+
+qm_status qm_check_mode(const qm_quantize_options *options, qm_error *err)
+{
+    const qm_mode mode = options->mode;
+    const char *fault = NULL;
+    if ((unsigned)mode > QM_MODE_WEIGHT_ONLY || (unsigned)options->weights > QM_WEIGHTS_FP16)
+        fault = "the mode or the type of weights is not one that qmill " QM_VERSION " has";
+    else if (mode != QM_MODE_WEIGHT_ONLY && options->weights != QM_WEIGHTS_INT8)
+        fault = "int4 and fp16 weights are for the weight-only mode";
+    else if (mode != QM_MODE_DYNAMIC && options->per_token)
+        fault = "scales per token are for the dynamic mode";
+    else if (options->group_size &&
+             (mode != QM_MODE_WEIGHT_ONLY || options->weights == QM_WEIGHTS_FP16))
+        fault = "a group size is for int8 and int4 weights in the weight-only mode";
+    else if (options->group_size && !qm_is_block_size((int64_t)options->group_size))
+        fault = "the group size must be 16, 32, 64, 128 or 256";
+    return fault ? QM_FAIL(err, QM_ERR_ARGUMENT, "%s", fault) : QM_OK;
+}
+
+typedef struct {
+    const qm_quantize_options *options;
+    qm_dispatch *dispatch;
+    qm_weighted *layers; /* by node id */
+    qm_matrix_work work;
+} job;
+
+static const qm_storage *storage_for(const qm_quantize_options *options, qm_layer_kind kind)
+{
+    if (options->mode == QM_MODE_DYNAMIC)
+        return &qm_store_dynamic;
+    if (options->weights == QM_WEIGHTS_FP16)
+        return &qm_store_halves;
+    return options->standard_ops || kind == QM_RECURRENT ? &qm_store_blocked : &qm_store_packed;
+}
+
+/* The first format that the target offers for a product's weights and that the mode can write. */
+static qm_status find_format(const qm_target *target, qm_format *out, qm_error *err)
+{
+    for (size_t i = 0; i < target->offers.count; i++) {
+        const qm_offer *offer = &target->offers.items[i];
+        const bool multiplies = qm_pattern_names(&offer->pattern, "MatMul") ||
+                                qm_pattern_names(&offer->pattern, "Gemm");
+        for (size_t c = 0; multiplies && c < offer->config_count; c++) {
+            *out = offer->configs[c].weight;
+            if (out->dtype == QM_INT8 && out->symmetric)
+                return QM_OK;
+        }
+    }
+    return QM_FAIL(err, QM_ERR_UNSUPPORTED,
+                   "the dynamic mode needs symmetric int8 weights for MatMul or Gemm, and the "
+                   "target %s has none",
+                   target->info.name);
+}
+
+static qm_status take_layer(job *j, const qm_node *node, const qm_weighted *layer)
+{
+    const qm_setting *setting = &qm_decision_of(j->dispatch, node)->setting;
+    const int usual = j->options->weights == QM_WEIGHTS_INT4 ? 4 : 8;
+    const int bits = setting->weight_bits ? setting->weight_bits : usual;
+    const bool in_blocks =
+        j->options->mode == QM_MODE_WEIGHT_ONLY && j->options->weights != QM_WEIGHTS_FP16;
+    if (setting->activation_bits || (bits != 8 && (bits != 4 || !in_blocks)))
+        return QM_FAIL(j->work.err, QM_ERR_UNSUPPORTED,
+                       "%s: outside the static mode, a recipe can only choose between int8 and "
+                       "int4 weights, in the weight-only mode",
+                       setting->tuned_at);
+    for (size_t i = 0; i < QM_COUNT(layer->matrices) && layer->matrices[i]; i++) {
+        qm_matrix *m = layer->matrices[i];
+        m->bits = QM_MAX(m->bits, bits);
+        m->is_table |= layer->kind == QM_TABLE;
+        m->is_multiplied |= layer->kind == QM_PRODUCT;
+        m->is_recurrent |= layer->kind == QM_RECURRENT;
+    }
+    return QM_OK;
+}
+
+static qm_status choose_layers(job *j, qm_quantize_report *report, qm_arena *arena)
+{
+    qm_dispatch *dispatch = j->dispatch;
+    qm_graph *graph = dispatch->graph;
+    qm_matrix *known = QM_NEW(&dispatch->arena, qm_matrix, 2 * graph->value_ids);
+    const qm_node_report **left = QM_NEW(arena, const qm_node_report *, graph->node_ids);
+    j->layers = QM_NEW(&dispatch->arena, qm_weighted, graph->node_ids);
+    report->target = qm_arena_string(arena, dispatch->target->info.name);
+    report->left_float = left;
+    if (!known || !left || !j->layers || !report->target)
+        return QM_NOMEM(j->work.err);
+    QM_EACH_NODE (node, graph) {
+        qm_weighted layer = qm_find_weights(node, known);
+        if (layer.kind == QM_NO_LAYER)
+            continue;
+        report->layers++;
+        if (qm_decision_of(dispatch, node)->setting.platform != QM_ON_TARGET)
+            layer.obstacle = "the recipe keeps it off the target";
+        if (layer.obstacle) {
+            qm_decide(dispatch, node, QM_FLOAT, layer.obstacle);
+            if (!(left[report->left_float_count++] = qm_describe_node(dispatch, node, arena)))
+                return QM_NOMEM(j->work.err);
+            continue;
+        }
+        QM_TRY(take_layer(j, node, &layer));
+        j->layers[node->id] = layer;
+        report->layers_quantized++;
+    }
+    return QM_OK;
+}
+
+static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
+{
+    const qm_quantize_options *options = j->options;
+    const qm_target *target = qm_decision_of(j->dispatch, node)->setting.target;
+    const qm_storage *storage = storage_for(options, layer->kind);
+    qm_module *module = node->graph->module;
+    qm_storage_settings settings = {.group =
+                                        options->group_size ? options->group_size : DEFAULT_GROUP,
+                                    .per_token = options->per_token,
+                                    .standard = options->standard_ops,
+                                    .refines = options->effort != QM_EFFORT_FAST};
+    if (options->mode == QM_MODE_DYNAMIC)
+        QM_TRY(find_format(target, &settings.format, j->work.err));
+    for (size_t i = 0; i < QM_COUNT(layer->matrices); i++) {
+        qm_matrix *m = layer->matrices[i];
+        if (!m || m->codes)
+            continue;
+        if (settings.refines && storage != &qm_store_halves)
+            QM_TRY(qm_matrix_standardize(m, &j->work));
+        QM_TRY(storage->encode(m, &settings, &j->work));
+    }
+    qm_writer writer = {node, target->placement};
+    /* The model outlives the target. */
+    writer.placement.platform = qm_arena_string(&module->arena, target->placement.platform);
+    if (!writer.placement.platform)
+        return QM_NOMEM(j->work.err);
+    qm_rewrite_layer(&writer, layer, storage, &settings);
+    return qm_module_status(module, j->work.err);
+}
+
+static qm_status quantize_layers(job *j, size_t total)
+{
+    qm_graph *graph = j->dispatch->graph;
+    int64_t opset = 0;
+    size_t done = 0;
+    QM_EACH_NODE (node, graph) {
+        const qm_weighted *layer = &j->layers[node->id];
+        if (layer->kind == QM_NO_LAYER)
+            continue;
+        QM_TRY(qm_node_locate(node, quantize_layer(j, node, layer), j->work.err));
+        QM_TRY(qm_progress_report(&j->options->progress, "rounding", ++done, total, j->work.err));
+        opset = QM_MAX(opset, storage_for(j->options, layer->kind)->least_opset);
+    }
+    qm_graph_sweep(graph);
+    QM_TRY(qm_raise_opset(graph->module, opset, j->work.err));
+    return qm_ops_bind(graph->module, j->work.err);
+}
+
+qm_status qm_quantize_weights(qm_module *source, const qm_quantize_options *options,
+                              const qm_threads *threads, qm_dispatch *dispatch,
+                              qm_quantize_report *report, qm_arena *arena, qm_error *err)
+{
+    qm_module *module;
+    QM_TRY(qm_module_clone(source, &module, err));
+    *dispatch = (qm_dispatch){module->graph, options->target, .recipe = options->recipe};
+    /* Folding them would copy whole matrices, and would untie an embedding from its product. */
+    module->keeps_transposed_weights = true;
+    QM_TRY_AT(qm_simplify(module, err), err, "%s", source->path);
+    QM_TRY(qm_dispatch_reserve(dispatch, err));
+    QM_TRY(qm_apply_overrides(dispatch, err));
+    job j = {options, dispatch, .work = {threads, .err = err}};
+    QM_TRY(choose_layers(&j, report, arena));
+    QM_TRY_AT(quantize_layers(&j, report->layers_quantized), err, "%s", source->path);
+    return QM_OK;
+}
