@@ -10,6 +10,7 @@
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
 #   make bench      speed against ONNX Runtime, peak memory, the operator library, huge graphs
 #   make accuracy   accuracy against ONNX Runtime's quantizer
+#   make modes      the dynamic and weight-only modes, against ONNX Runtime
 #   make survey     18 real models of all kinds, against ONNX Runtime's quantizer
 #
 # ARGS goes to the benchmarks, as in: make bench ARGS="--calib photos --threads 4"
@@ -33,7 +34,7 @@ C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name 
 export QMILL := $(CURDIR)/build/qmill
 
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
-    format models bench accuracy survey
+    format models bench accuracy modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
 .NOTPARALLEL:
 
@@ -121,6 +122,10 @@ bench: all models $(EXECUTORCH)/bridge.so
 
 accuracy: all models
 	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)
+
+modes: all $(BENCH_ENV)/ready
+	$(BENCH_ENV)/bin/python bench/fetch_models.py distilbert gpt2_decoder
+	$(BENCH_ENV)/bin/python bench/modes.py $(ARGS)
 
 survey: all $(BENCH_ENV)/ready
 	@$(NEED) espeak-ng

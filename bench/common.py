@@ -20,6 +20,7 @@ QMILL = Path(os.environ.get("QMILL", ROOT / "build" / "qmill"))
 
 RESNET18 = MODELS / "resnet18.onnx"
 RESNET50 = MODELS / "resnet50.onnx"
+DECODER = MODELS / "gpt2_decoder.onnx"
 
 # The transformers of the survey: their files' stems, and their names on the hub.
 TRANSFORMERS = {

@@ -10,7 +10,8 @@ import timm
 import torch
 import transformers
 
-from common import MODELS, TRANSFORMERS, staged
+import decoder
+from common import DECODER, MODELS, TRANSFORMERS, staged
 
 DEFAULT_NAMES = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"]
 
@@ -113,15 +114,20 @@ def main() -> None:
         nargs="*",
         default=DEFAULT_NAMES,
         metavar="NAME",
-        help=f"one of {', '.join(TRANSFORMERS)}; or a timm model, OWNER/ARCHITECTURE.WEIGHTS,"
-        " saved as ARCHITECTURE.onnx (default: %(default)s)",
+        help=f"one of {', '.join(TRANSFORMERS)}, {DECODER.stem}; or a timm model,"
+        " OWNER/ARCHITECTURE.WEIGHTS, saved as ARCHITECTURE.onnx (default: %(default)s)",
     )
     for name in parser.parse_args().names:
         path = MODELS / f"{Path(name).stem}.onnx"
         if path.exists():
             print(f"{path} is there already; remove it to fetch it again")
             continue
-        save(LOADERS[name](TRANSFORMERS[name]) if name in LOADERS else timm_classifier(name), path)
+        if path == DECODER:
+            decoder.export(path)
+        elif name in LOADERS:
+            save(LOADERS[name](TRANSFORMERS[name]), path)
+        else:
+            save(timm_classifier(name), path)
         print(f"{name} is now {path}")
 
 
