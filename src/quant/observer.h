@@ -5,6 +5,9 @@
 #include "quant/summary.h"
 #include "scheme/format.h"
 
-qm_affine qm_observe(const qm_summary *summary, qm_observer observer, const qm_format *format);
+/* Values beyond `limits`, which hold 0, either cannot occur or need no codes. Min-max keeps what it
+ * saw. */
+qm_affine qm_observe(const qm_summary *summary, qm_observer observer, const qm_format *format,
+                     qm_bounds limits);
 
 #endif

@@ -155,19 +155,29 @@ static void demote_unfit(const qm_sites *sites, qm_dispatch *dispatch)
     }
 }
 
-/* The part of a range that matters to the tensor's readers. */
-static qm_bounds trim(const qm_sites *sites, const qm_value *value, qm_bounds range)
+/* The values that matter to the tensor's readers. */
+static qm_bounds distinguished(const qm_sites *sites, const qm_value *value)
 {
     qm_saturation saturation = qm_saturation_of(value);
     if (saturation.addend) {
         const qm_bounds other = sites->statistics[saturation.addend->id].summary.range;
         if (other.min > other.max)
-            return range;
+            return (qm_bounds){-INFINITY, INFINITY};
         saturation.bounds.min -= other.max;
         saturation.bounds.max -= other.min;
     }
-    return (qm_bounds){fmaxf(range.min, fminf(saturation.bounds.min, 0)),
-                       fminf(range.max, fmaxf(saturation.bounds.max, 0))};
+    return saturation.bounds;
+}
+
+/* Runtimes fuse a Clip only if the codes end within its bounds. */
+static qm_bounds limits_of(const qm_sites *sites, const qm_site *leader)
+{
+    qm_bounds limits = {-INFINITY, INFINITY}, clamp;
+    if (!leader->next_follower)
+        limits = distinguished(sites, leader->value);
+    if (qm_clamp_bounds(leader->value->producer, &clamp.min, &clamp.max))
+        limits = (qm_bounds){fmaxf(limits.min, clamp.min), fminf(limits.max, clamp.max)};
+    return (qm_bounds){fminf(limits.min, 0), fmaxf(limits.max, 0)};
 }
 
 static void resolve_group(const qm_sites *sites, qm_site *leader)
@@ -182,9 +192,11 @@ static void resolve_group(const qm_sites *sites, qm_site *leader)
         if (site->value->is_output || (!summary.bins && summary.range.min <= summary.range.max))
             observer = QM_OBSERVER_MINMAX;
     }
-    if (observer == QM_OBSERVER_MSE && !leader->next_follower)
-        merged.range = trim(sites, leader->value, merged.range);
-    const qm_affine affine = qm_observe(&merged, observer, &leader->format);
+    qm_bounds limits = limits_of(sites, leader);
+    if (leader->next_follower) /* such as a Pad with its own value */
+        limits =
+            (qm_bounds){fminf(limits.min, merged.range.min), fmaxf(limits.max, merged.range.max)};
+    const qm_affine affine = qm_observe(&merged, observer, &leader->format, limits);
     for (qm_site *site = leader; site; site = site->next_follower)
         site->affine = affine;
 }

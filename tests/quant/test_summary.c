@@ -7,6 +7,7 @@
 enum { SHARDS = 5, SHARD_SIZE = 30000, COUNT = SHARDS * SHARD_SIZE };
 
 static float values[COUNT];
+static const qm_bounds unlimited = {-INFINITY, INFINITY};
 
 static qm_summary summarize(const float *x, size_t count, size_t thread_count, qm_arena *arena)
 {
@@ -63,10 +64,28 @@ TEST(the_default_observer_clips_a_long_tail_and_so_errs_less)
     qm_format format = qm_format_of(QM_UINT8);
     format.max = 15;
     const qm_summary summary = summarize(values, COUNT, 1, &arena);
-    const qm_affine extremes = qm_observe(&summary, QM_OBSERVER_MINMAX, &format),
-                    fitted = qm_observe(&summary, QM_OBSERVER_MSE, &format);
+    const qm_affine extremes = qm_observe(&summary, QM_OBSERVER_MINMAX, &format, unlimited),
+                    fitted = qm_observe(&summary, QM_OBSERVER_MSE, &format, unlimited);
     EXPECT(fabsf(qm_decode(format.max, extremes) - summary.range.max) < 1e-4F, "min-max clips");
     EXPECT(squared_error(fitted, &format) < 0.9 * squared_error(extremes, &format), "no gain");
+    qm_arena_free(&arena);
+}
+
+TEST(few_values_with_a_long_tail_get_room_for_those_to_come)
+{
+    enum { SEEN = 500 };
+    rng random = {1};
+    qm_arena arena = {0};
+    for (size_t i = 0; i < COUNT; i++)
+        values[i] = -logf(random_float(&random, 1e-7F, 1));
+    const qm_format format = qm_format_of(QM_UINT8);
+    const qm_summary summary = summarize(values, SEEN, 1, &arena);
+    const qm_bounds limits = {0, summary.range.max * 1.01F};
+    const qm_affine extremes = qm_observe(&summary, QM_OBSERVER_MINMAX, &format, unlimited),
+                    fitted = qm_observe(&summary, QM_OBSERVER_MSE, &format, unlimited),
+                    limited = qm_observe(&summary, QM_OBSERVER_MSE, &format, limits);
+    EXPECT(squared_error(fitted, &format) < 0.5 * squared_error(extremes, &format), "no gain");
+    EXPECT(fabsf(qm_decode(format.max, limited) - limits.max) < 1e-4F, "the limit is not kept");
     qm_arena_free(&arena);
 }
 
@@ -75,6 +94,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(shards_merge_to_the_summary_of_the_whole_in_any_order),
         cmocka_unit_test(the_default_observer_clips_a_long_tail_and_so_errs_less),
+        cmocka_unit_test(few_values_with_a_long_tail_get_room_for_those_to_come),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
