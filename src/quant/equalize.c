@@ -5,10 +5,10 @@
 #include "graph/edit.h"
 #include "quant/bias_correction.h"
 
-/* Enough to find each channel's peak. Calibration follows, so a miss never means clipping. */
+/* Enough to find each channel's peak. Calibration follows, on all of them. */
 enum { MOST_SAMPLES = 128 };
 /* A channel that is nearly dead on these samples may not be on others. */
-static const float weakest_share = 1.0F / 16;
+static const float weakest_share = 1.0F / 16, largest_margin = 4;
 
 /* Tensors that are joined by operators through which a channel's factor passes. They all get the
  * same factors, and only if layers make and read all of them. There is one record per value. */
@@ -16,8 +16,9 @@ typedef struct stream {
     struct stream *parent; /* NULL at the head of the set, which alone has the next four */
     bool pinned, has_dense_reader;
     size_t channels;
-    float *shares; /* of each channel in its tensor's range; then what is left of it */
-    qm_channels seen;
+    float *shares;       /* of each channel in its tensor's range; then what is left of it */
+    qm_channels seen[2]; /* in the even and in the odd items */
+    size_t items;
 } stream;
 
 static stream *head_of(stream *s)
@@ -121,7 +122,13 @@ static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor,
                      qm_error *err)
 {
     (void)err;
-    qm_channels_add(&((stream *)user)[value->id].seen, tensor, channels_last);
+    stream *s = &((stream *)user)[value->id];
+    qm_tensor item = *tensor;
+    item.shape.dims[0] = 1;
+    for (int64_t i = 0; tensor->shape.rank > 0 && i < tensor->shape.dims[0]; i++) {
+        item.data = (float *)tensor->data + (size_t)i * qm_tensor_count(&item);
+        qm_channels_add(&s->seen[s->items++ % 2], &item, channels_last);
+    }
     return QM_OK;
 }
 
@@ -135,15 +142,34 @@ static qm_status choose_watched(qm_dispatch *dispatch, stream *streams, bool *wa
         stream *own = &streams[node->outputs[0]->id], *head = head_of(own);
         if (head->pinned || head->channels < 2)
             continue;
-        own->seen =
-            (qm_channels){head->channels, .peaks = QM_NEW(&dispatch->arena, float, head->channels)};
+        for (size_t half = 0; half < 2; half++)
+            own->seen[half] = (qm_channels){
+                head->channels, .peaks = QM_NEW(&dispatch->arena, float, head->channels)};
         if (!head->shares)
             head->shares = QM_NEW(&dispatch->arena, float, head->channels);
-        if (!own->seen.peaks || !head->shares)
+        if (!own->seen[0].peaks || !own->seen[1].peaks || !head->shares)
             return QM_NOMEM(err);
         *any = watched[node->outputs[0]->id] = true;
     }
     return QM_OK;
+}
+
+/* Where the halves of the samples disagree on the peaks, as in layers whose channels stand for rare
+ * things, new samples will pass those peaks too, and an amplified channel would be clipped. So each
+ * peak gets a margin: the cube of the typical disagreement, for the worst of many channels. */
+static void raise_shares(const qm_channels seen[2], float *shares)
+{
+    const float *even = seen[0].peaks, *odd = seen[1].peaks;
+    float largest = 0, higher = 0, lower = 0;
+    for (size_t c = 0; c < seen->channels; c++) {
+        largest = fmaxf(largest, fmaxf(even[c], odd[c]));
+        higher += fmaxf(even[c], odd[c]);
+        lower += fminf(even[c], odd[c]);
+    }
+    const float margin = fminf(powf(higher / lower, 3), largest_margin);
+    for (size_t c = 0; c < seen->channels; c++)
+        shares[c] = fmaxf(
+            shares[c], isnormal(largest) ? fminf(fmaxf(even[c], odd[c]) / largest * margin, 1) : 1);
 }
 
 /* A channel's share is its largest in any tensor of the stream, so no tensor's range grows. A
@@ -152,13 +178,9 @@ static qm_status choose_watched(qm_dispatch *dispatch, stream *streams, bool *wa
  * closed. */
 static void choose_factors(stream *streams, size_t count)
 {
-    for (stream *s = streams; s < streams + count; s++) {
-        float largest = 0, *shares = head_of(s)->shares;
-        for (size_t c = 0; s->seen.peaks && c < s->seen.channels; c++)
-            largest = fmaxf(largest, s->seen.peaks[c]);
-        for (size_t c = 0; s->seen.peaks && c < s->seen.channels; c++)
-            shares[c] = fmaxf(shares[c], isnormal(largest) ? s->seen.peaks[c] / largest : 1);
-    }
+    for (stream *s = streams; s < streams + count; s++)
+        if (s->seen->peaks)
+            raise_shares(s->seen, head_of(s)->shares);
     for (stream *s = streams; s < streams + count; s++) {
         for (size_t c = 0; s->shares && c < s->channels; c++) {
             const float share = fmaxf(s->shares[c], weakest_share);

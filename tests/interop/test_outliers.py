@@ -47,7 +47,7 @@ def test_large_channels_are_damped_before_a_product(qmill, tmp_path, body, layer
     weights = {"g": GAINS, "b": GAINS / 4, "small": 1 / GAINS, "w": w, "v": v, "t": w.T}
     text = f"m (float[1, 50, 32] x) => (float[1, 50, 32] y) {{ {body} }}"
     path = build(text, tmp_path / "float.onnx", **weights)
-    written = improve(qmill, path, [{"x": noise(i, 1, 50, 32)} for i in range(9)], layers, by_db=20)
+    written = improve(qmill, path, [{"x": noise(i, 1, 50, 32)} for i in range(9)], layers, by_db=18)
     assert written.count("Mul") == multiplications
     assert least_layer_db(qmill, path, "h") > 30
 
@@ -71,7 +71,7 @@ ATTENTION = """m (float[2, Q, K] scores, float[2, Q, 1] keep, float[2, K, 8] v)
 
 
 @pytest.mark.parametrize("opset", [13, 18])
-@pytest.mark.parametrize(("keys", "by_db", "is_scaled"), [(1000, 20, True), (8, -1, False)])
+@pytest.mark.parametrize(("keys", "by_db", "is_scaled"), [(1000, 20, True), (8, -2, False)])
 def test_only_thin_attention_gets_row_scales(qmill, tmp_path, opset, keys, by_db, is_scaled):
     samples = [{"scores": noise(i, 2, 30, keys), "v": 1 + noise(i, 2, keys, 8)} for i in range(30)]
     for sample in samples:
