@@ -91,7 +91,10 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
     qm_plan *plan = &engine->plan;
     if (is_planned_for(plan, inputs))
         return QM_OK;
+    const qm_plan inherited = {.memory = plan->memory, .capacity = plan->capacity};
+    plan->memory = NULL;
     drop_plan(plan);
+    *plan = inherited;
     plan->graph = engine->graph;
     plan->watcher = engine->config.watcher;
     plan->packed = engine->packed;
@@ -179,6 +182,7 @@ qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_ten
         const qm_plan holder = engine->plan;
         engine->plan = engine->spare;
         engine->spare = holder;
+        memset(engine->outputs, 0, engine->graph->outputs.count * sizeof *engine->outputs);
     }
     QM_TRY(qm_engine_plan(engine, inputs, err));
     qm_plan *plan = &engine->plan;

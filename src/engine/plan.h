@@ -61,6 +61,7 @@ typedef struct {
     qm_slot **outputs;
     QM_VEC(qm_step *) steps;
     uint8_t *memory; /* the slots', then the shared scratch, then the workers' */
+    size_t capacity; /* of `memory`, which may come from the plan before */
     size_t slot_bytes, shared_bytes;
 } qm_plan;
 

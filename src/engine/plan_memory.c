@@ -1,5 +1,7 @@
 /* Places all tensors in one block. Each takes the lowest gap that is free when it is written, which
  * also tends to reuse memory that is still in the cache. */
+#include <stdlib.h>
+
 #include "engine/plan.h"
 
 /* Beyond this many, the smallest gap is given up, so that a search takes bounded time. */
@@ -107,15 +109,27 @@ static bool place_slots(qm_plan *plan)
     return true;
 }
 
+/* Fresh pages are slow to touch, so a block of about the right size is kept. One that has been
+ * outgrown is likely to be again, as by a decoder's cache, and gets room to spare. */
+static bool reserve(qm_plan *plan, size_t bytes)
+{
+    enum { MOST_EXCESS = 16 };
+    const bool outgrown = plan->memory && plan->capacity < bytes;
+    if (plan->memory && !outgrown && plan->capacity / MOST_EXCESS <= bytes)
+        return true;
+    free(plan->memory);
+    plan->capacity = outgrown ? bytes + bytes / 2 : bytes;
+    plan->memory = qm_alloc_aligned(plan->capacity);
+    return plan->memory != NULL;
+}
+
 qm_status qm_plan_memory(qm_plan *plan)
 {
     find_lifetimes(plan);
     const bool placed = place_slots(plan);
     qm_runtime *runtime = &plan->runtime;
     const size_t scratch_bytes = runtime->scratch_stride * qm_threads_count(runtime->threads);
-    plan->memory =
-        placed ? qm_alloc_aligned(plan->slot_bytes + plan->shared_bytes + scratch_bytes) : NULL;
-    if (!plan->memory)
+    if (!placed || !reserve(plan, plan->slot_bytes + plan->shared_bytes + scratch_bytes))
         return QM_FAIL(runtime->err, QM_ERR_NOMEM, "out of memory for %zu bytes of tensors",
                        plan->slot_bytes);
     runtime->shared_scratch = plan->memory + plan->slot_bytes;

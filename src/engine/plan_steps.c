@@ -16,6 +16,7 @@ static const struct {
     {"Relu|Clip(Conv|ConvTranspose)", &qm_lower_conv},
     {"Conv|ConvTranspose|qmill.QConv|qmill.QConvTranspose", &qm_lower_conv},
     {"Relu|Clip(Gemm|MatMul)", &qm_lower_matmul},
+    {"MatMul", &qm_lower_vector},
     {"Gemm|MatMul|com.microsoft.QGemm", &qm_lower_matmul},
     {"MaxPool|AveragePool|GlobalMaxPool|GlobalAveragePool|com.microsoft.QLinearAveragePool|"
      "com.microsoft.QLinearGlobalAveragePool",

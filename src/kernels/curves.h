@@ -10,6 +10,10 @@
 /* `y` may be `x`. */
 typedef void qm_curve_fn(size_t count, const float *x, float *y);
 
+/* y = x * matrix, for one row x and a matrix that is not packed. */
+typedef void qm_vector_product_fn(size_t depth, size_t columns, const float *x, const float *matrix,
+                                  float *y);
+
 typedef struct {
     const float *scale, *bias; /* the bias may be NULL */
     float epsilon;
@@ -20,6 +24,8 @@ typedef struct {
     qm_curve_fn *sigmoid, *tanh, *gelu, *tanh_gelu;
     qm_curve_fn *softmax; /* of one row, as is the next */
     void (*normalize)(size_t count, const float *x, float *y, const qm_norm *norm);
+    qm_vector_product_fn *weigh_rows; /* the matrix is [depth][columns] */
+    qm_vector_product_fn *dot_rows;   /* the matrix is [columns][depth] */
 } qm_curve_kernels;
 
 /* Needs qm_isa_available(isa). NULL if it has no forms. */

@@ -23,7 +23,8 @@ static qm_status measure(const qm_call *call, const qm_tensor *b, geometry *g)
                     .b_transposed = qm_attr_int(call->node, "transB", 0) != 0,
                     .a_batch = a->shape,
                     .b_batch = b->shape};
-    const bool gemm = qm_node_is(call->node, "Gemm") || g->a_transposed || g->b_transposed;
+    const bool gemm = qm_node_is(call->node, "Gemm") || g->a_transposed ||
+                      (g->b_transposed && (b_rank < 2 || !qm_node_is(call->node, "MatMul")));
     g->a_transposed &= a_rank > 1;
     QM_REQUIRE(call,
                a_rank > 0 && b_rank > 0 &&

@@ -66,3 +66,18 @@ def test_norms(qmill, tmp_path, op, length):
     rest = x - x.mean(-1, float, keepdims=True) * centred
     exact = rest / np.sqrt(np.square(rest).mean(-1, keepdims=True) + 1e-3) * scale + bias * centred
     np.testing.assert_allclose(run(qmill, g, y, x, tmp_path), exact, rtol=1e-5, atol=3e-5)
+
+
+@pytest.mark.parametrize("columns", [1, 64, 139])
+@pytest.mark.parametrize(("tokens", "kernel"), [(1, "vector_f32"), (7, "gemm_f32")])
+def test_attention_reads_keys_and_values_as_they_lie(qmill, tmp_path, tokens, kernel, columns):
+    g = Graph()
+    x, values, keys = map(g.input, ([2, 1, tokens, 37], [3, 37, columns], [3, columns, 37]))
+    outputs = g("MatMul", x, values), g("MatMul", x, g("Transpose", keys, perm=[0, 2, 1]))
+    model, (sample,) = g.save(tmp_path / "attention.onnx", *outputs), g.samples(1)
+    for engine in ("fast", "reference"):
+        got = qmill.run(model, sample, "--engine", engine)
+        for y, matrix in zip(outputs, (sample[values], sample[keys].swapaxes(1, 2)), strict=True):
+            np.testing.assert_allclose(got[y], sample[x].astype(float) @ matrix, atol=2e-5)
+    if qmill.isas() != ["scalar"]:
+        assert [name for _, name in kernels(qmill, model, sample)] == [kernel, "fused", kernel]

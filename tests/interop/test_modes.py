@@ -50,6 +50,11 @@ def convert(qmill, model, *flags):
     return result, report
 
 
+def bits_by_node(model):
+    nodes = onnx.load(model).graph.node
+    return {node.name: a.i for node in nodes for a in node.attribute if a.name == "bits"}
+
+
 def check_everywhere(qmill, model, result, samples, least, agreement=70):
     """Near the float model, and nearer still to ONNX Runtime and to the other engines."""
     theirs = run_ort(result, samples)
@@ -124,6 +129,17 @@ def test_huge_inputs_with_nearly_equal_weights_keep_their_effect(qmill, tmp_path
         for more in (("--effort", "fast"), ())
     )
     assert refined > plain + 10
+
+
+def test_a_mask_stays_float_and_a_minor_table_int8(qmill, tmp_path):
+    g = Graph()
+    tokens = g.input([4], np.int64)
+    tables = g.normal(900, 32), g.normal(16, 32), np.triu(np.full((16, 32), -np.inf), 1)
+    model = g.save(tmp_path / "tables.onnx", *(g("Gather", table, tokens) for table in tables))
+    result, report = convert(qmill, model, *INT4)
+    assert [entry["node"] for entry in report["left_float"]] == ["gather2"]
+    assert bits_by_node(result) == {"gather0": 4, "gather1": 8}
+    check_everywhere(qmill, model, result, [{"x0": np.int64([0, 3, 15, 7])}], 18)
 
 
 def test_scales_per_token_keep_small_tokens(qmill, tmp_path):
@@ -221,9 +237,7 @@ def test_a_recipe_chooses_layers_and_widths(qmill, tmp_path):
     model = g.save(tmp_path / "layers.onnx", y)
     result, report = convert(qmill, model, *INT4, "--recipe", recipe)
     assert [entry["node"] for entry in report["left_float"]] == ["conv0", "matmul2"]
-    nodes = onnx.load(result).graph.node
-    bits = {n.name: a.i for n in nodes for a in n.attribute if a.name == "bits"}
-    assert bits == {"matmul3": 8, "matmul4": 4}
+    assert bits_by_node(result) == {"matmul3": 8, "matmul4": 4}
     assert "already quantized" in qmill.fails(
         "quantize", result, *INT8, "-o", tmp_path / "again.onnx", status=2
     )
@@ -236,6 +250,7 @@ def test_a_recipe_chooses_layers_and_widths(qmill, tmp_path):
         ((*DYNAMIC, "--group-size", 32), "group size"),
         ((*FP16, "--group-size", 32), "group size"),
         ((*INT4, "--group-size", 48), "16, 32, 64, 128 or 256"),
+        ((*DYNAMIC, "--policy", "all-in"), "static mode"),
         ((*INT8, "--per-token"), "dynamic mode"),
     ],
 )

@@ -56,9 +56,8 @@ static void finish_row(float *restrict y, const float *restrict bias, size_t cou
         y[i] = bias ? y[i] * scale + bias[i] : y[i] * scale;
 }
 
-static void multiply(const qm_linear *l, const qm_kernels *kernels, const qm_linear_share *share)
+static void multiply_strip(const qm_linear *l, const qm_linear_share *share)
 {
-    (void)kernels;
     const qm_gemm_u8_form *form = &l->dynamic.gemm;
     int32_t zero_points[QM_BAND_ROWS];
     for (size_t row = 0; row < share->rows; row++)
@@ -84,6 +83,18 @@ static void multiply(const qm_linear *l, const qm_kernels *kernels, const qm_lin
     for (size_t row = 0; row < share->rows; row++)
         finish_row(share->y + row * l->columns + first, l->bias ? l->bias + first : NULL,
                    end - first, ((const qm_affine *)(share->x + row * l->row_bytes))->scale);
+}
+
+/* A few panels at a time, so that their results are finished while they are in the cache. */
+static void multiply(const qm_linear *l, const qm_kernels *kernels, const qm_linear_share *share)
+{
+    (void)kernels;
+    enum { STRIP_COLUMNS = 128 };
+    qm_linear_share strip = *share;
+    for (; strip.first < share->end; strip.first = strip.end) {
+        strip.end = QM_MIN(strip.first + qm_divide_up(STRIP_COLUMNS, l->width), share->end);
+        multiply_strip(l, &strip);
+    }
 }
 
 bool qm_dynamic_fits(const qm_coded_matrix *w)

@@ -10,6 +10,8 @@ qm_status qm_group_weights(qm_module *module, qm_error *err);
 qm_status qm_group_dynamic(qm_module *module, qm_error *err);
 /* Moves an Add after any of those operators into it. */
 qm_status qm_group_biases(qm_module *module, qm_error *err);
+/* Gives a float MatMul the attribute `transB`, which is the engine's own, for a Transpose. */
+qm_status qm_group_transposed(qm_module *module, qm_error *err);
 
 /* Makes one node of a group stand for all of it, up to `last`, as `op` without attributes. */
 void qm_replace_group(qm_node *heir, qm_node *last, const char *op, qm_value *const *inputs,

@@ -19,7 +19,7 @@ typedef struct {
 extern const qm_lowering qm_lower_conv, qm_lower_winograd, qm_lower_matmul, qm_lower_depthwise,
     qm_lower_pool, qm_lower_binary, qm_lower_unary, qm_lower_concat, qm_lower_rearrange,
     qm_lower_interpolate, qm_lower_view, qm_lower_linear, qm_lower_recurrent, qm_lower_curve,
-    qm_lower_reference;
+    qm_lower_vector, qm_lower_reference;
 
 /* Adds a step that reads the group's operands and writes its outputs, in the given layouts.
  * `state` is copied into the plan. */

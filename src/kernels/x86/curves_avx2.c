@@ -150,4 +150,46 @@ static void normalize(size_t count, const float *x, float *y, const qm_norm *nor
                                      n.bias ? load_floats(n.bias + i, count - i) : spread(0)));
 }
 
-const qm_curve_kernels qm_curves_avx2 = {sigmoid, hyperbolic, gelu, tanh_gelu, softmax, normalize};
+enum { STRIP_VECTORS = 8, STRIP = STRIP_VECTORS * LANES };
+
+INLINE void weigh_strip(size_t rows, size_t stride, size_t count, const float *weights,
+                        const float *matrix, float *y)
+{
+    vfloat sums[STRIP_VECTORS] = {0};
+    for (size_t row = 0; row < rows; row++, matrix += stride) {
+        UNROLL
+        for (size_t v = 0; v < STRIP_VECTORS; v++)
+            if (v * LANES < count)
+                sums[v] =
+                    _mm256_fmadd_ps(spread(weights[row]),
+                                    load_floats(matrix + v * LANES, count - v * LANES), sums[v]);
+    }
+    UNROLL
+    for (size_t v = 0; v < STRIP_VECTORS; v++)
+        if (v * LANES < count)
+            store_floats(y + v * LANES, count - v * LANES, sums[v]);
+}
+
+static void weigh_rows(size_t rows, size_t columns, const float *weights, const float *matrix,
+                       float *y)
+{
+    size_t first = 0;
+    for (; first + STRIP <= columns; first += STRIP)
+        weigh_strip(rows, columns, STRIP, weights, matrix + first, y + first);
+    if (first < columns)
+        weigh_strip(rows, columns, columns - first, weights, matrix + first, y + first);
+}
+
+static void dot_rows(size_t depth, size_t columns, const float *x, const float *matrix, float *y)
+{
+    for (size_t column = 0; column < columns; column++, matrix += depth) {
+        vfloat sums = spread(0);
+        for (size_t k = 0; k < depth; k += LANES)
+            sums = _mm256_fmadd_ps(load_floats(x + k, depth - k),
+                                   load_floats(matrix + k, depth - k), sums);
+        y[column] = sum_of_lanes(sums);
+    }
+}
+
+const qm_curve_kernels qm_curves_avx2 = {sigmoid, hyperbolic, gelu,       tanh_gelu,
+                                         softmax, normalize,  weigh_rows, dot_rows};

@@ -1,3 +1,5 @@
+#include <math.h>
+
 #include "passes/transposed.h"
 #include "quant/modes/layers.h"
 
@@ -33,6 +35,14 @@ static qm_weighted find_product(const qm_node *node, qm_matrix *known)
     return (qm_weighted){0};
 }
 
+static bool holds_infinity(const qm_tensor *tensor)
+{
+    for (size_t i = 0, count = qm_tensor_count(tensor); i < count; i++)
+        if (isinf(qm_tensor_double(tensor, i)))
+            return true;
+    return false;
+}
+
 static qm_weighted find_table(const qm_node *node, qm_matrix *known)
 {
     qm_value *stored = qm_node_input(node, 0);
@@ -41,6 +51,8 @@ static qm_weighted find_table(const qm_node *node, qm_matrix *known)
     /* Such a table is more likely to hold coordinates or offsets than embeddings. */
     if (qm_dim(&stored->tensor, 1) < QM_SMALLEST_BLOCK)
         return (qm_weighted){QM_OTHER_LAYER, .obstacle = "its rows are too short to gain"};
+    if (holds_infinity(&stored->tensor))
+        return (qm_weighted){QM_OTHER_LAYER, .obstacle = "it holds infinities, as a mask does"};
     return (qm_weighted){QM_TABLE, .matrices = {matrix_of(stored, true, known)}};
 }
 

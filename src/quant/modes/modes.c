@@ -15,6 +15,8 @@ qm_status qm_check_mode(const qm_quantize_options *options, qm_error *err)
         fault = "int4 and fp16 weights are for the weight-only mode";
     else if (mode != QM_MODE_DYNAMIC && options->per_token)
         fault = "scales per token are for the dynamic mode";
+    else if (mode != QM_MODE_STATIC && (options->policy || options->patterns))
+        fault = "policies and custom patterns are for the static mode";
     else if (options->group_size &&
              (mode != QM_MODE_WEIGHT_ONLY || options->weights == QM_WEIGHTS_FP16))
         fault = "a group size is for int8 and int4 weights in the weight-only mode";
@@ -27,6 +29,7 @@ typedef struct {
     const qm_quantize_options *options;
     qm_dispatch *dispatch;
     qm_weighted *layers; /* by node id */
+    size_t weight_count; /* of all their matrices */
     qm_matrix_work work;
 } job;
 
@@ -72,6 +75,7 @@ static qm_status take_layer(job *j, const qm_node *node, const qm_weighted *laye
                        setting->tuned_at);
     for (size_t i = 0; i < QM_COUNT(layer->matrices) && layer->matrices[i]; i++) {
         qm_matrix *m = layer->matrices[i];
+        j->weight_count += m->bits ? 0 : m->rows * m->depth;
         m->bits = QM_MAX(m->bits, bits);
         m->is_table |= layer->kind == QM_TABLE;
         m->is_multiplied |= layer->kind == QM_PRODUCT;
@@ -111,6 +115,14 @@ static qm_status choose_layers(job *j, qm_quantize_report *report, qm_arena *are
     return QM_OK;
 }
 
+/* Tables of positions, of token types and of rotary angles are small, and every token meets them.
+ */
+static bool is_minor_table(const job *j, const qm_matrix *m)
+{
+    enum { LEAST_SHARE = 50 };
+    return m->is_table && !m->is_multiplied && m->rows * m->depth < j->weight_count / LEAST_SHARE;
+}
+
 static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
 {
     const qm_quantize_options *options = j->options;
@@ -128,6 +140,8 @@ static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
         qm_matrix *m = layer->matrices[i];
         if (!m || m->codes)
             continue;
+        if (settings.refines && is_minor_table(j, m))
+            m->bits = 8;
         if (settings.refines && storage != &qm_store_halves)
             QM_TRY(qm_matrix_standardize(m, &j->work));
         QM_TRY(storage->encode(m, &settings, &j->work));
