@@ -3,9 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* How much of the difference between channels moves to the weights. With more than half, many
- * channels fill the range on these samples, and so are clipped on others. */
-static const float strengths[] = {0.35F, 0.5F};
+/* How much of the difference between channels moves to the weights. */
+static const float strengths[] = {0.35F, 0.5F, 0.65F, 0.8F};
 /* A channel that is quiet on these samples may not be on others. So none counts as weaker than this
  * share of the mean peak. */
 static const float weakest_share = 1;
