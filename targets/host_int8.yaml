@@ -1,8 +1,8 @@
-# qmill's own engine. ONNX Runtime and OpenVINO run the same file on their integer kernels.
+# qmill's own engine. ONNX Runtime runs the same file on its integer kernels.
 version: 1
 name: host_int8
 id: 401
-description: CPUs, through qmill, ONNX Runtime or OpenVINO
+description: CPUs, through qmill or ONNX Runtime
 
 rounding: half_even
 requantize: float
@@ -10,7 +10,7 @@ requantize: float
 formats:
   # On x86, ONNX Runtime falls back to float for an int8 tensor that has two readers.
   activation: {type: uint8}
-  # Without safe pairs, ONNX Runtime and OpenVINO overflow on x86 processors that lack VNNI.
+  # Without safe pairs, ONNX Runtime overflows on x86 processors that lack VNNI.
   weight: {type: int8, range: [-127, 127], symmetric: true, per: channel, safe_pairs: true}
   bias: {type: int32}
 
@@ -59,7 +59,10 @@ patterns:
 
   - match: Relu|Clip(Add|Mul)
     configs: [plain]
-  - match: Add|Mul|Concat|AveragePool|GlobalAveragePool
+  - match: Add|Mul|Concat|GlobalAveragePool
+    configs: [plain]
+  - match: AveragePool
+    when: plain_pool
     configs: [plain]
   # A function of one tensor runs as a table.
   - match: Relu|Clip|LeakyRelu|Sigmoid|HardSigmoid|HardSwish|Tanh

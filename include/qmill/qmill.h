@@ -295,6 +295,7 @@ typedef struct {
     size_t calibration_samples;
     /* The outputs on the first few of those samples; NULL if there were none. */
     const qm_comparison *check;
+    bool blank_samples; /* every input that was calibrated had one value throughout */
 } qm_quantize_report;
 
 /* Makes a quantized model. `report` may be NULL, which saves the check. `calibration` may be NULL

@@ -19,7 +19,8 @@ qm_status qm_model_wrap(qm_module *module, qm_model **out, qm_error *err);
 qm_status qm_check_data(const qm_data *data, const qm_module *module, qm_error *err);
 
 /* Copies a caller's options, which may be NULL, or older or newer than ours, into a zeroed struct.
- */
+ * Padding at the end of an older struct is copied too, so a release that adds fields must start
+ * them beyond the former size. */
 qm_status qm_read_options(void *ours, size_t size, const void *theirs, qm_error *err);
 
 /* A zeroed report, and the arena that qm_report_free() releases with it. */

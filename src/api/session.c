@@ -30,6 +30,8 @@ static qm_status start(qm_session *session, const qm_model *model,
                        const qm_session_options *options, qm_error *err)
 {
     qm_module *prepared;
+    if ((unsigned)options->engine > QM_ENGINE_REFERENCE)
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "the engine is not one that qmill " QM_VERSION " has");
     QM_TRY(choose_isa(options->isa, &session->isa, err));
     QM_TRY(qm_engine_prepare(model->module, &prepared, err));
     QM_TRY(qm_model_wrap(prepared, &session->model, err));
@@ -109,7 +111,8 @@ qm_status qm_session_run(qm_session *session, const qm_tensor *inputs, size_t in
 static bool computes_on_codes(const qm_graph *graph)
 {
     QM_EACH_NODE (node, graph)
-        if (qm_node_is(node, "QuantizeLinear") && !node->outputs[0]->is_output)
+        if (strstr(node->op, "QuantizeLinear") ? !node->outputs[0]->is_output
+                                               : strstr(node->op, "Dynamic") != NULL)
             return true;
     return false;
 }

@@ -71,6 +71,26 @@ static void print_summary(const char *path, const qm_quantize_report *report)
     print_left_float(report);
 }
 
+static void warn(const cli *c, const qm_quantize_report *report)
+{
+    const double least_usable_db = 10;
+    if (report->layers_quantized == 0)
+        complain("warning: %s has no convolution or matrix product that could be quantized",
+                 c->operands[0]);
+    if (report->blank_samples)
+        complain("warning: the samples in %s are blank; calibrate on real ones",
+                 c->values[FLAG_CALIB]);
+    for (size_t i = 0; report->check && i < report->check->output_count; i++) {
+        const qm_tensor_report *output = report->check->outputs[i];
+        if (output->sqnr_db < least_usable_db) {
+            complain("warning: output '%s' keeps only %.1f dB; 'qmill compare' shows which layers "
+                     "lose it",
+                     output->name, output->sqnr_db);
+            return;
+        }
+    }
+}
+
 static exit_code quantize(cli *c)
 {
     qm_quantize_options options;
@@ -98,9 +118,7 @@ static exit_code quantize(cli *c)
     CLI_TRY(outcome(c, qm_model_save(c->models[1], c->values[FLAG_OUTPUT], &save, &c->err)));
     if (!report)
         return EXIT_DONE;
-    if (report->layers_quantized == 0)
-        complain("warning: %s has no convolution or matrix product that could be quantized",
-                 c->operands[0]);
+    warn(c, report);
     if (c->values[FLAG_JSON])
         return print_as_json(report);
     print_summary(c->values[FLAG_OUTPUT], report);

@@ -54,6 +54,24 @@ bool qm_moves_elements(const qm_node *node)
     return (flow == QM_FLOW_SELECTS || flow == QM_FLOW_VIEW) && !qm_node_is(node, "Dropout");
 }
 
+bool qm_is_odd_pool(const qm_node *node)
+{
+    return qm_node_is(node, "AveragePool") &&
+           (qm_attr_ints(node, "dilations").count > 0 ||
+            (qm_attr_int(node, "ceil_mode", 0) && qm_attr_int(node, "count_include_pad", 0)));
+}
+
+bool qm_is_mask(const qm_value *value)
+{
+    const float mildest_mask = -1e4F; /* BERT's */
+    const qm_tensor *tensor = qm_value_constant(value);
+    const size_t count = tensor && tensor->dtype == QM_FLOAT32 ? qm_tensor_count(tensor) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (((const float *)tensor->data)[i] <= mildest_mask)
+            return true;
+    return false;
+}
+
 bool qm_tensor_affine(const qm_node *node, qm_affine *affine)
 {
     const qm_value *zero_point = qm_node_input(node, 2);

@@ -33,6 +33,13 @@ static inline bool qm_is_byte_code(qm_dtype dtype)
     return dtype == QM_UINT8 || dtype == QM_INT8;
 }
 
+/* Whether it is an AveragePool with dilations, or one whose windows may pass the padding that they
+ * count. ONNX Runtime's integer pool refuses the first and divides the second wrongly. */
+bool qm_is_odd_pool(const qm_node *node);
+
+/* Whether it is a constant with a number so low that it stands for minus infinity. */
+bool qm_is_mask(const qm_value *value);
+
 /* The map of a QuantizeLinear or DequantizeLinear, if it is one constant for the whole tensor. */
 bool qm_tensor_affine(const qm_node *node, qm_affine *affine);
 

@@ -104,6 +104,31 @@ static bool mean_to_pool(qm_graph *graph, const qm_match *match)
     return true;
 }
 
+static bool all_equal(qm_ints list, int64_t number)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (list.items[i] != number)
+            return false;
+    return true;
+}
+
+/* Exporters write these even where they change nothing, and integer pools stumble over them. */
+static bool drop_idle_pool_attributes(qm_graph *graph, const qm_match *match)
+{
+    (void)graph;
+    qm_node *pool = match->nodes[0];
+    const qm_ints dilations = qm_attr_ints(pool, "dilations");
+    const bool undilated = dilations.count > 0 && all_equal(dilations, 1);
+    const bool unpadded = qm_attr_int(pool, "count_include_pad", 0) &&
+                          all_equal(qm_attr_ints(pool, "pads"), 0) &&
+                          !strstr(qm_attr_string(pool, "auto_pad", ""), "SAME");
+    if (undilated)
+        qm_attr_remove(pool, "dilations");
+    if (unpadded)
+        qm_attr_remove(pool, "count_include_pad");
+    return undilated || unpadded;
+}
+
 static bool pad_into_conv(qm_graph *graph, const qm_match *match)
 {
     (void)graph;
@@ -183,6 +208,7 @@ qm_status qm_canonicalize(qm_module *module, qm_error *err)
         {"Pad(*, const)", drop_empty_pad},
         {"Sum", sum_to_add},
         {"ReduceMean(*)", mean_to_pool},
+        {"AveragePool", drop_idle_pool_attributes},
         {"Conv(Pad(*, const))", pad_into_conv},
         {"Transpose(&DequantizeLinear(const))", transpose_codes},
         {"MatMul(*, stored)", matmul_to_gemm},

@@ -118,7 +118,8 @@ static bool fold_arithmetic(qm_graph *graph, const qm_match *match)
 {
     (void)graph;
     qm_layer layer;
-    if (!find_layer(match->nodes[1], &layer) || !is_float32(match->values[2]))
+    if (!find_layer(match->nodes[1], &layer) || !is_float32(match->values[2]) ||
+        qm_is_mask(match->values[2]))
         return false;
     /* The constant must vary along the result's channels alone, and must not widen it. */
     const qm_shape *shape = &match->values[2]->tensor.shape;

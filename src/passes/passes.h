@@ -16,6 +16,9 @@ qm_status qm_upgrade_opset(qm_module *module, qm_error *err);
 /* Computes what depends on constants only. Unless told to fold `everything`, it leaves what would
  * make a file larger: quantized weights, and big tensors made from small ones. */
 qm_status qm_fold_constants(qm_module *module, bool everything, qm_error *err);
+/* Gives Pad and Resize operands for every axis in place of `axes`, which ONNX Runtime's optimizer
+ * mishandles between quantized layers. It takes and leaves a bound module. */
+qm_status qm_spell_out_axes(qm_module *module, qm_error *err);
 /* Drops nodes that do nothing, and gives equivalent spellings one form. */
 qm_status qm_canonicalize(qm_module *module, qm_error *err);
 /* Replaces LayerNorm, RMSNorm, GELU and HardSwish, where they are spelled out, by their standard

@@ -8,6 +8,7 @@ qm_status qm_simplify(qm_module *module, qm_error *err)
     QM_TRY(qm_ops_bind(module, err));
     QM_TRY(qm_fold_constants(module, false, err));
     QM_TRY(qm_ops_bind(module, err)); /* constant shapes reveal more ranks */
+    QM_TRY(qm_spell_out_axes(module, err));
     QM_TRY(qm_canonicalize(module, err));
     QM_TRY(qm_ops_bind(module, err));
     QM_TRY(qm_recognize(module, err));

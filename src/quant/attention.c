@@ -12,6 +12,7 @@ static const double least_peak = 1e-12;
 typedef struct {
     float half_step;
     double all, lost;
+    int rank;
 } tally;
 
 /* Exporters put views, and a Where that clears masked rows, between a Softmax and its product. */
@@ -44,6 +45,7 @@ static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor,
     (void)channels_last, (void)err;
     tally *own = &((tally *)user)[value->id];
     const float *weights = tensor->data;
+    own->rank = tensor->shape.rank;
     for (size_t i = 0, count = qm_tensor_count(tensor); i < count; i++) {
         own->all += weights[i];
         own->lost += weights[i] < own->half_step ? weights[i] : 0;
@@ -99,7 +101,7 @@ qm_status qm_scale_attention_rows(qm_dispatch *dispatch, const qm_calibration *c
             continue;
         const size_t id = qm_node_input(node, 0)->id;
         tallies[id].half_step = qm_affine_for_range(&unit->config.input, 0, 1).scale / 2;
-        any = watched[id] = true;
+        any = watched[id] = watched[node->outputs[0]->id] = true;
     }
     /* The other policies would round the weights before they are scaled. */
     if (!any || !calibration->data || dispatch->policy != QM_POLICY_CONSERVATIVE)
@@ -109,7 +111,9 @@ qm_status qm_scale_attention_rows(qm_dispatch *dispatch, const qm_calibration *c
     QM_EACH_NODE (node, graph) {
         const tally *own =
             weighted_sum(dispatch, node) ? &tallies[qm_node_input(node, 0)->id] : NULL;
-        if (own && own->lost > tolerated_loss * own->all)
+        /* A product with a vector has no axis left for the scales. */
+        if (own && own->lost > tolerated_loss * own->all &&
+            tallies[node->outputs[0]->id].rank >= own->rank)
             QM_TRY(scale_rows(dispatch, node, err));
     }
     qm_dispatch_prune(dispatch);

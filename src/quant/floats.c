@@ -93,7 +93,9 @@ static bool needs_guard(const qm_node *node)
     const qm_value *input = qm_node_input(node, 0);
     if (qm_node_is(node, "QuantizeLinear"))
         return qm_node_is(input->producer, "DequantizeLinear") && !qm_stored_tensor(input);
-    return node->definition->weight_axis && qm_value_constant(qm_node_input(node, 1)) &&
+    const bool is_layer =
+        node->definition->weight_axis && qm_value_constant(qm_node_input(node, 1));
+    return (is_layer || (qm_is_odd_pool(node) && !node->placement.platform)) &&
            comes_decoded(input);
 }
 

@@ -132,6 +132,14 @@ static bool serves_only(const qm_node *node, const bool *readers)
     return true;
 }
 
+static bool has_constant_mask(const qm_node *node)
+{
+    return qm_node_is(node, "Pad")
+               ? qm_is_mask(qm_node_input(node, 2))
+               : qm_node_is(node, "Add") &&
+                     (qm_is_mask(qm_node_input(node, 0)) || qm_is_mask(qm_node_input(node, 1)));
+}
+
 /* Under any policy. A mask is a huge negative number that leaves no codes for the scores. */
 static qm_status keep_masks_in_float(qm_dispatch *dispatch, qm_error *err)
 {
@@ -148,6 +156,8 @@ static qm_status keep_masks_in_float(qm_dispatch *dispatch, qm_error *err)
         const qm_unit *unit = optional_unit(dispatch, node);
         if (unit && masks[node->id])
             qm_dispatch_demote(dispatch, unit, "it may make or add a mask for a Softmax");
+        else if (unit && has_constant_mask(unit->root))
+            qm_dispatch_demote(dispatch, unit, "its constant looks like a mask");
     }
     return QM_OK;
 }

@@ -74,6 +74,19 @@ static qm_status describe(const qm_dispatch *dispatch, qm_quantize_report *repor
     return QM_OK;
 }
 
+static bool has_blank_inputs(const qm_sites *sites, const qm_graph *graph)
+{
+    bool any = false;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const size_t id = graph->inputs.items[i]->id;
+        const qm_bounds range = sites->statistics[id].summary.range;
+        if (sites->watched[id] && range.min < range.max)
+            return false;
+        any |= sites->watched[id];
+    }
+    return any;
+}
+
 static qm_status refuse_quantized(const qm_module *module, qm_error *err)
 {
     QM_EACH_NODE (node, module->graph)
@@ -102,6 +115,7 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
     }
     QM_TRY(qm_sites_find(&sites, dispatch, err));
     QM_TRY(qm_calibrate(&sites, dispatch, calibration, err));
+    report->blank_samples = has_blank_inputs(&sites, dispatch->graph);
     QM_TRY(qm_sites_resolve(&sites, dispatch, err));
     QM_TRY(describe(dispatch, report, arena, err));
     QM_TRY(qm_emit(dispatch, &sites, err));

@@ -6,6 +6,19 @@
 
 static const qm_bounds unbounded = {-INFINITY, INFINITY};
 
+/* Whether an operator within `steps` readers would make the least of differences count. */
+static bool is_magnified(const qm_value *value, int steps)
+{
+    static const char *const lenses[] = {"Log", "Div", "Reciprocal", "Pow", "Sqrt", "Atanh"};
+    size_t index;
+    QM_EACH_USE (use, value)
+        if (qm_choose(use->node->op, lenses, QM_COUNT(lenses), &index, NULL) == QM_OK ||
+            (steps > 1 && !use->node->definition->weight_axis && use->node->outputs[0] &&
+             is_magnified(use->node->outputs[0], steps - 1)))
+            return true;
+    return false;
+}
+
 static qm_bounds bounds_of_reader(const qm_node *reader)
 {
     static const struct {
@@ -27,7 +40,7 @@ static qm_bounds bounds_of_reader(const qm_node *reader)
     }
     for (size_t i = 0; i < QM_COUNT(curves); i++)
         if (qm_node_is(reader, curves[i].op))
-            return curves[i].bounds;
+            return is_magnified(reader->outputs[0], 2) ? unbounded : curves[i].bounds;
     return unbounded;
 }
 

@@ -175,6 +175,9 @@ static qm_bounds limits_of(const qm_sites *sites, const qm_site *leader)
     qm_bounds limits = {-INFINITY, INFINITY}, clamp;
     if (!leader->next_follower)
         limits = distinguished(sites, leader->value);
+    /* Where all of a Sigmoid's results are small, what is negligible is smaller still. */
+    if (qm_node_is(qm_value_sole_reader(leader->value), "Sigmoid"))
+        limits.min += fminf(summary_of(sites, leader).range.max, 0);
     if (qm_clamp_bounds(leader->value->producer, &clamp.min, &clamp.max))
         limits = (qm_bounds){fmaxf(limits.min, clamp.min), fminf(limits.max, clamp.max)};
     return (qm_bounds){fminf(limits.min, 0), fmaxf(limits.max, 0)};

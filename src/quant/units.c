@@ -115,6 +115,8 @@ static const char *check_condition(const qm_unit *unit)
 {
     if (unit->offer->when == QM_WHEN_DEPTHWISE && !is_depthwise(unit))
         return "it is not depthwise";
+    if (unit->offer->when == QM_WHEN_PLAIN_POOL && qm_is_odd_pool(unit->root))
+        return "its window is dilated, or counts padding in ceil mode";
     return unit->offer->when == QM_WHEN_UNARY && !has_one_input(unit) ? "it has more than one input"
                                                                       : NULL;
 }

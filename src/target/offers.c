@@ -148,7 +148,7 @@ static qm_status read_rules(qm_yaml *yaml, const yaml_node_t *const *fields, con
                             qm_offer *offer)
 {
     static const char *const outputs[] = {"own", "own_if_needed", "shared"};
-    static const char *const conditions[] = {"always", "depthwise", "unary"};
+    static const char *const conditions[] = {"always", "depthwise", "unary", "plain_pool"};
     static const char *const states[] = {"float", "quantized"};
     size_t output = 0, when = 0, side = 1, inside = 0;
     QM_TRY(qm_yaml_string(yaml, fields[NAME], &offer->name));

@@ -25,7 +25,7 @@ typedef enum {
     QM_OUTPUT_SHARED         /* it has the scale and zero point of the input */
 } qm_output_rule;
 
-typedef enum { QM_WHEN_ALWAYS, QM_WHEN_DEPTHWISE, QM_WHEN_UNARY } qm_condition;
+typedef enum { QM_WHEN_ALWAYS, QM_WHEN_DEPTHWISE, QM_WHEN_UNARY, QM_WHEN_PLAIN_POOL } qm_condition;
 
 /* One way to run a group of nodes. */
 typedef struct {
