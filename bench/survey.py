@@ -47,7 +47,7 @@ SUBJECTS = {
     "dtln": Subject(
         samples.spectra, (1024, 512), {"tf_op_layer_stack_2": ("input_3", (1, 2, 128, 2))}
     ),
-    "magika": Subject(samples.file_ends),
+    "magika": Subject(samples.file_ends, (32, 256)),
     "mnist_cntk": Subject(samples.digits),
     "mobilenet_v1_025_128": Subject(Pixels("input", 128, 128, (127.5,), (127.5,))),
     "mobilenet_v1_025_leaky": Subject(Pixels("input", 224, 224)),
@@ -60,7 +60,7 @@ SUBJECTS = {
     "ultraface_rfb320": Subject(Pixels("input", 240, 320, (127,), (128,))),
     "vittrack": Subject(samples.tracked_objects),
     "yolox_nano": Subject(Pixels("images", 224, 224)),
-    "yunet_n": Subject(Pixels("input", 320, 320, (0,), (1,), "BGR")),
+    "yunet_n": Subject(Pixels("input", 320, 320, (0,), (1,), "BGR"), (32, 128)),
     "detr_resnet50": Subject(Pixels("pixel_values", 480, 640), (4, 2)),
     "distilbert": Subject(samples.padded_reviews, (16, 32)),
     "gpt2": Subject(samples.articles, (8, 4)),

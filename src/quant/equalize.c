@@ -156,9 +156,12 @@ static qm_status choose_watched(qm_dispatch *dispatch, stream *streams, bool *wa
 
 /* Where the halves of the samples disagree on the peaks, as in layers whose channels stand for rare
  * things, new samples will pass those peaks too, and an amplified channel would be clipped. So each
- * peak gets a margin: the cube of the typical disagreement, for the worst of many channels. */
-static void raise_shares(const qm_channels seen[2], float *shares)
+ * peak gets a margin: the cube of the typical disagreement, for the worst of many channels.
+ * Depthwise readers lose more by a weak channel than by a rare clip, and get the disagreement
+ * itself. */
+static void raise_shares(const qm_channels seen[2], stream *head)
 {
+    float *shares = head->shares;
     const float *even = seen[0].peaks, *odd = seen[1].peaks;
     float largest = 0, higher = 0, lower = 0;
     for (size_t c = 0; c < seen->channels; c++) {
@@ -166,7 +169,8 @@ static void raise_shares(const qm_channels seen[2], float *shares)
         higher += fmaxf(even[c], odd[c]);
         lower += fminf(even[c], odd[c]);
     }
-    const float margin = fminf(powf(higher / lower, 3), largest_margin);
+    const float margin =
+        fminf(powf(higher / lower, head->has_dense_reader ? 3 : 1), largest_margin);
     for (size_t c = 0; c < seen->channels; c++)
         shares[c] = fmaxf(
             shares[c], isnormal(largest) ? fminf(fmaxf(even[c], odd[c]) / largest * margin, 1) : 1);
@@ -180,7 +184,7 @@ static void choose_factors(stream *streams, size_t count)
 {
     for (stream *s = streams; s < streams + count; s++)
         if (s->seen->peaks)
-            raise_shares(s->seen, head_of(s)->shares);
+            raise_shares(s->seen, head_of(s));
     for (stream *s = streams; s < streams + count; s++) {
         for (size_t c = 0; s->shares && c < s->channels; c++) {
             const float share = fmaxf(s->shares[c], weakest_share);
