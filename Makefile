@@ -86,7 +86,7 @@ test-sanitize:
 	$(call ctest,build/sanitize)
 
 test-interop: test-build $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so
-	$(TEST_ENV)/bin/pytest
+	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile
 
 test-torch: all $(BENCH_ENV)/ready
 	$(BENCH_ENV)/bin/pytest tests/oplib/against_torch.py
