@@ -144,7 +144,7 @@ static qm_status make_operand(const qm_call *call, const term *t, const size_t *
 {
     *out = (operand){0};
     size_t count = 1;
-    for (int a = t->count - 1; a >= 0; a--) {
+    for (int a = QM_MIN(t->count, QM_MAX_RANK) - 1; a >= 0; a--) {
         out->strides[t->labels[a]] += dims[a] == 1 ? 0 : count;
         if (__builtin_mul_overflow(count, dims[a], &count))
             return QM_NOMEM(call->err);

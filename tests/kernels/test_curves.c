@@ -22,7 +22,7 @@ static void apply(trial *t, qm_curve_fn *kernel, double (*definition)(double), f
     MEASURE (t, count) {
         if (kernel)
             kernel(count, x, y);
-        for (size_t i = 0; !kernel && i < count; i++)
+        for (size_t i = 0; !kernel && definition && i < count; i++)
             y[i] = (float)definition(x[i]);
     }
 }

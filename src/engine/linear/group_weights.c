@@ -29,7 +29,7 @@ static bool read_blocked(const qm_node *decoder, blocked *out)
 {
     const int64_t block = qm_attr_int(decoder, "block_size", 0);
     const int64_t axis = qm_attr_int(decoder, "axis", 1);
-    blocked b = {qm_node_input(decoder, 0), qm_node_input(decoder, 1), qm_node_input(decoder, 2),
+    blocked b = {decoder->operands[0].value, decoder->operands[1].value, qm_node_input(decoder, 2),
                  .axis = (int)(axis & 1)};
     const qm_tensor *codes = &b.codes->tensor;
     b.bits = qm_dtype_bits(codes->dtype);

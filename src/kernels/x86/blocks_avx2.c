@@ -81,7 +81,7 @@ INLINE void add_nibbles(operands o, size_t first, size_t depth, vint sums[][VECT
             __builtin_prefetch(group + AHEAD);
         UNROLL
         for (size_t v = 0; v < VECTORS; v++)
-            w[v] = _mm256_srli_epi16(load_ints(group + v * sizeof(vint)), step % 2 * 4) & mask;
+            w[v] = _mm256_srli_epi16(load_ints(group + v * sizeof(vint)), step % 2 ? 4 : 0) & mask;
         UNROLL
         for (size_t m = 0; m < o.rows; m++) {
             const vint x = spread_step(o, m, first + step * QM_BLOCK_STEP);
