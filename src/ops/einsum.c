@@ -144,7 +144,7 @@ static qm_status make_operand(const qm_call *call, const term *t, const size_t *
 {
     *out = (operand){0};
     size_t count = 1;
-    for (int a = QM_MIN(t->count, QM_MAX_RANK) - 1; a >= 0; a--) {
+    for (int a = t->count - 1; a >= 0; a--) {
         out->strides[t->labels[a]] += dims[a] == 1 ? 0 : count;
         if (__builtin_mul_overflow(count, dims[a], &count))
             return QM_NOMEM(call->err);
@@ -170,7 +170,7 @@ static void accumulate(const loop *loops, size_t depth, double *y, const double 
 static qm_status contract(const qm_call *call, const equation *e, const term *kept,
                           const operand *factor, operand *product)
 {
-    size_t dims[LABELS];
+    size_t dims[LABELS] = {0};
     for (int a = 0; a < kept->count; a++)
         dims[a] = e->sizes[kept->labels[a]];
     operand result;
@@ -199,7 +199,7 @@ static qm_status multiply_input(const qm_call *call, equation *e, size_t input, 
 {
     const qm_tensor *x = call->in[input];
     term t, kept = {0};
-    size_t dims[LABELS];
+    size_t dims[LABELS] = {0};
     operand factor;
     QM_TRY(read_input_term(call, &e->inputs, input, &t));
     for (int a = 0; a < t.count; a++) {
