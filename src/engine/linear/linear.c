@@ -27,7 +27,7 @@ qm_status qm_linear_pack(qm_plan *plan, const qm_node *node, qm_linear *layers, 
         bytes += packed_bytes(&layers[i]);
     void *memory;
     bool fresh;
-    QM_TRY(qm_weights_cache(plan, node, bytes, &memory, &fresh));
+    QM_TRY(qm_weights_cache(plan, &plan->packed[node->id].data, bytes, &memory, &fresh));
     for (size_t i = 0, offset = 0; i < count; offset += packed_bytes(&layers[i++])) {
         layers[i].packed = (uint8_t *)memory + offset;
         if (fresh)

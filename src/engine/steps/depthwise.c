@@ -84,8 +84,8 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     const qm_block block =
         filters->integer ? kernels->depthwise_u8_block : kernels->depthwise_f32_block;
     bool fresh;
-    QM_TRY(qm_weights_cache(plan, group->call->node, qm_depthwise_bytes(filters, block), &s.packed,
-                            &fresh));
+    QM_TRY(qm_weights_cache(plan, &plan->packed[group->call->node->id].data,
+                            qm_depthwise_bytes(filters, block), &s.packed, &fresh));
     if (fresh)
         QM_TRY(pack(&s.weights, block, s.packed, plan->runtime.err));
     return qm_add_window_step(plan, group, &window,

@@ -67,7 +67,8 @@ qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, qm_multiplier *
     choose_form(m, &plan->runtime.kernels, entry->paired);
     void *packed;
     bool fresh;
-    QM_TRY(qm_weights_cache(plan, node, groups * m->panels * m->panel_bytes, &packed, &fresh));
+    QM_TRY(
+        qm_weights_cache(plan, &entry->data, groups * m->panels * m->panel_bytes, &packed, &fresh));
     if (fresh)
         qm_threads_run(plan->runtime.threads, groups * m->panels, pack_panel,
                        &(pack_job){m, packed});

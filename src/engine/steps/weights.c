@@ -69,10 +69,8 @@ qm_status qm_weights_read(qm_plan *plan, const qm_group *group, size_t channels,
     return qm_product_requant(call, channels, &plan->arena, &out->requant);
 }
 
-qm_status qm_weights_cache(qm_plan *plan, const qm_node *node, size_t bytes, void **out,
-                           bool *fresh)
+qm_status qm_weights_cache(qm_plan *plan, void **entry, size_t bytes, void **out, bool *fresh)
 {
-    void **entry = &plan->packed[node->id].data;
     *fresh = !*entry;
     if (*fresh)
         *entry = qm_alloc_aligned(bytes);

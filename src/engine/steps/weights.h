@@ -20,8 +20,8 @@ bool qm_weights_are_constant(const qm_call *call);
 bool qm_weights_have_zero_points(const qm_call *call);
 qm_status qm_weights_read(qm_plan *plan, const qm_group *group, size_t channels, qm_weights *out);
 
-/* The node's packed weights, from an earlier plan or, if *fresh, still to be filled. */
-qm_status qm_weights_cache(qm_plan *plan, const qm_node *node, size_t bytes, void **out,
-                           bool *fresh);
+/* The weights in `entry`, a field of a qm_packed: from an earlier plan or, if *fresh, still to be
+ * filled. */
+qm_status qm_weights_cache(qm_plan *plan, void **entry, size_t bytes, void **out, bool *fresh);
 
 #endif

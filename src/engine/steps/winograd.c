@@ -161,12 +161,12 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     s.tiles = count_tiles(&window);
     cut(&s, qm_threads_count(plan->runtime.threads));
 
-    void **packed = &plan->packed[call->node->id].tiled;
-    const bool fresh = !*packed;
-    if (fresh &&
-        !(*packed = qm_alloc_aligned(s.panels * qm_winograd_panel_bytes(filters->channels))))
-        return QM_NOMEM(call->err);
-    s.packed = *packed;
+    void *packed;
+    bool fresh;
+    QM_TRY(qm_weights_cache(plan, &plan->packed[call->node->id].tiled,
+                            s.panels * qm_winograd_panel_bytes(filters->channels), &packed,
+                            &fresh));
+    s.packed = packed;
     if (fresh)
         qm_threads_run(plan->runtime.threads, s.panels, pack_panel, &s);
     return qm_add_step(
