@@ -38,6 +38,8 @@ void qm_value_rename(qm_value *value, const char *suffix)
 {
     qm_module *module = value->graph->module;
     const char *name = unused_name(module, value->name, suffix);
+    if (value->producer)
+        value->producer->name = qm_node_label(value->producer);
     if (name && qm_map_put(&module->names, name, value))
         value->name = name;
     else

@@ -40,7 +40,7 @@ void qm_node_move(qm_node *node, qm_node *before);
 /* Its outputs stay, without a producer. */
 void qm_node_remove(qm_node *node);
 
-/* Adds a suffix to the name, as qm_graph_add_value() would. */
+/* Adds a suffix to the name, as qm_graph_add_value() would. Its producer keeps its label. */
 void qm_value_rename(qm_value *value, const char *suffix);
 /* Points every node that reads `value` at `other`. A graph output stays what it is. */
 void qm_value_replace_uses(qm_value *value, qm_value *other);

@@ -226,8 +226,6 @@ static void apply(const qm_dispatch *dispatch, stream *streams)
         const float *input = unit ? head_of(&streams[qm_node_input(node, 0)->id])->shares : NULL;
         if (unit && (input || output))
             qm_rescale_layer(unit, input, output);
-        if (output && !node->name[0])
-            node->name = qm_node_label(node); /* reports keep calling it what they did */
         if (output)
             qm_value_rename(node->outputs[0], QM_EQUALIZED_SUFFIX);
     }

@@ -72,7 +72,6 @@ static void fold_into_norm(qm_node *norm, qm_value *value, const float *factors,
     }
     for (qm_node *node = NULL; node != norm; value = qm_node_input(node, 0)) {
         node = value->producer;
-        node->name = qm_node_label(node); /* reports keep calling it what they did */
         qm_value_rename(value, QM_SMOOTHED_SUFFIX);
     }
 }
