@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/tensor.h"
 #include "base/text.h"
-#include "scheme/arithmetic.h"
+#include "scheme/placement.h"
 
 typedef struct qm_module qm_module;
 typedef struct qm_graph qm_graph;

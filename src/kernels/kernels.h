@@ -86,6 +86,8 @@ typedef void qm_average_f32_fn(const qm_sweep *sweep);
 /* Needs qm_add_fits(params). */
 typedef void qm_add_u8_fn(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
                           const qm_add_params *params);
+typedef void qm_add_fixed_u8_fn(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                                const qm_fixed_add *add);
 /* Requantizes (a - zeros[0]) * (b - zeros[1]) by channel 0 of `requant`. */
 typedef void qm_multiply_u8_fn(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
                                const int32_t zeros[2], const qm_requant *requant);
@@ -132,6 +134,7 @@ typedef struct {
     qm_average_f32_fn *average_f32;
 
     qm_add_u8_fn *add_u8;
+    qm_add_fixed_u8_fn *add_fixed_u8;
     qm_multiply_u8_fn *multiply_u8;
     qm_binary_f32_fn *add_f32, *multiply_f32;
     qm_lookup_fn *lookup;

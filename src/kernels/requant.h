@@ -35,6 +35,24 @@ static inline int32_t qm_round_even(float value)
     return (int32_t)(shifted - no_fraction_bits);
 }
 
+typedef enum {
+    QM_ROUND_HALF_EVEN,
+    QM_ROUND_HALF_AWAY,
+    QM_ROUND_HALF_UP,
+    QM_ROUNDING_COUNT
+} qm_rounding;
+
+/* The same with any rule for ties. */
+static inline int32_t qm_round(float value, qm_rounding rounding)
+{
+    const int32_t even = qm_round_even(value);
+    const float rest = value - (float)even;
+    const int goes_up = rounding == QM_ROUND_HALF_UP || value > 0;
+    return rounding == QM_ROUND_HALF_EVEN
+               ? even
+               : even + (rest == 0.5F && goes_up) - (rest == -0.5F && !goes_up);
+}
+
 static inline int32_t qm_clamp(int64_t value, int32_t min, int32_t max)
 {
     return value < min ? min : value > max ? max : (int32_t)value;
@@ -64,5 +82,30 @@ typedef struct {
     float a_ratio, b_ratio, offset;
     int32_t min, max;
 } qm_add_params;
+
+/* The last three arguments of qm_scale_fixed(). */
+typedef struct {
+    int32_t multiplier, shift, second_shift;
+} qm_fixed_ratio;
+
+/* The same sum without floating point. */
+typedef struct {
+    int32_t zeros[2], widening;
+    qm_fixed_ratio terms[2], sum;
+    int32_t zero_point, min, max;
+} qm_fixed_add;
+
+static inline int32_t qm_scale_by(int32_t value, const qm_fixed_ratio *ratio)
+{
+    return qm_scale_fixed(value, ratio->multiplier, ratio->shift, ratio->second_shift);
+}
+
+static inline int32_t qm_add_fixed(int32_t a, int32_t b, const qm_fixed_add *add)
+{
+    const int64_t sum = (int64_t)qm_scale_by((a - add->zeros[0]) * add->widening, &add->terms[0]) +
+                        qm_scale_by((b - add->zeros[1]) * add->widening, &add->terms[1]);
+    return qm_clamp((int64_t)qm_scale_by((int32_t)sum, &add->sum) + add->zero_point, add->min,
+                    add->max);
+}
 
 #endif

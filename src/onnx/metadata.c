@@ -7,24 +7,13 @@ static const char node_key[] = "qmill.node:";
 
 static qm_status read_setting(char *setting, qm_placement *placement, qm_error *err)
 {
-    enum { PLATFORM, ROUNDING, REQUANTIZE };
-    static const char *const keys[] = {"platform", "rounding", "requantize"};
     char *value = strchr(setting, '=');
     if (!value)
         return QM_FAIL(err, QM_ERR_FORMAT, "'%s' is not of the form key=value", setting);
     *value++ = '\0';
-    size_t key, choice;
-    QM_TRY(qm_choose(setting, keys, QM_COUNT(keys), &key, err));
-    if (key == PLATFORM) {
-        placement->platform = value;
-    } else if (key == ROUNDING) {
-        QM_TRY(qm_choose(value, qm_rounding_names, QM_ROUNDING_COUNT, &choice, err));
-        placement->rounding = (qm_rounding)choice;
-    } else {
-        QM_TRY(qm_choose(value, qm_requant_rule_names, QM_RULE_COUNT, &choice, err));
-        placement->rule = (qm_requant_rule)choice;
-    }
-    return QM_OK;
+    size_t key;
+    QM_TRY(qm_choose(setting, qm_placement_keys, QM_PLACEMENT_KEYS, &key, err));
+    return qm_placement_set(placement, key, value, err);
 }
 
 static qm_status read_placement(qm_module *module, const qm_property *property, qm_error *err)
@@ -80,9 +69,7 @@ const qm_property *qm_metadata_list(const qm_module *module, qm_arena *arena, si
             list[(*count)++] = (qm_property){version_key, version};
         qm_property *entry = &list[(*count)++];
         entry->key = qm_arena_printf(arena, "%s%s", node_key, node->outputs[0]->name);
-        entry->value = qm_arena_printf(arena, "platform=%s rounding=%s requantize=%s",
-                                       placement->platform, qm_rounding_names[placement->rounding],
-                                       qm_requant_rule_names[placement->rule]);
+        entry->value = qm_placement_text(placement, arena);
         if (!entry->key || !entry->value)
             return NULL;
     }

@@ -73,7 +73,8 @@ qm_status qm_call_requant(const qm_call *call, qm_ratio ratio, size_t scale_at, 
     const qm_format format = qm_call_output_format(call);
     *out = (qm_requant){.zero_point = output.zero_point, .min = format.min, .max = format.max};
     ratio.output = output.scale;
-    QM_TRY(qm_requant_prepare(out, call->node->placement.rule, &ratio, channels, arena, call->err));
+    QM_TRY(qm_requant_prepare(out, &call->node->placement.arithmetic, &ratio, channels, arena,
+                              call->err));
     if (!to_codes)
         out->kind = QM_REQUANT_NONE;
     return QM_OK;

@@ -33,6 +33,7 @@ qm_status qm_call_requant(const qm_call *call, qm_ratio ratio, size_t scale_at, 
 
 /* The parameters of QLinearAdd, of QLinearMul, and of an average over `count` codes. */
 qm_add_params qm_call_add_params(const qm_call *call);
+qm_fixed_add qm_call_fixed_add(const qm_call *call); /* if the node's arithmetic adds in integers */
 qm_status qm_multiply_requant(const qm_call *call, qm_arena *arena, qm_requant *out);
 qm_status qm_average_requant(const qm_call *call, size_t count, qm_arena *arena, qm_requant *out);
 

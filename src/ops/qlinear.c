@@ -30,15 +30,31 @@ qm_add_params qm_call_add_params(const qm_call *call)
                           qm_call_affine(call, OUTPUT_SCALE_AT, 0), &format);
 }
 
+qm_fixed_add qm_call_fixed_add(const qm_call *call)
+{
+    const qm_format format = qm_call_output_format(call);
+    return qm_fixed_add_prepare(&call->node->placement.arithmetic,
+                                qm_call_affine(call, QM_FIRST_AT + 1, 0),
+                                qm_call_affine(call, QM_SECOND_AT + 1, 0),
+                                qm_call_affine(call, OUTPUT_SCALE_AT, 0), &format);
+}
+
+static int32_t add_in_floats(int32_t a, int32_t b, const qm_add_params *p)
+{
+    const float sum = fmaf((float)a, p->a_ratio, fmaf((float)b, p->b_ratio, p->offset));
+    return qm_clamp(qm_round_even(sum), p->min, p->max);
+}
+
 static qm_status add(const qm_call *call)
 {
-    const qm_add_params p = qm_call_add_params(call);
+    const bool in_integers = qm_adds_in_integers(&call->node->placement.arithmetic);
+    const qm_add_params floats = qm_call_add_params(call);
+    const qm_fixed_add fixed = in_integers ? qm_call_fixed_add(call) : (qm_fixed_add){0};
     const qm_tensor *y = call->out;
     for (size_t i = 0, count = qm_tensor_count(y); i < count; i++) {
-        const float a = (float)code_at(call, QM_FIRST_AT, i);
-        const float b = (float)code_at(call, QM_SECOND_AT, i);
-        const float sum = fmaf(a, p.a_ratio, fmaf(b, p.b_ratio, p.offset));
-        qm_store_int(y->dtype, y->data, i, qm_clamp(qm_round_even(sum), p.min, p.max));
+        const int32_t a = code_at(call, QM_FIRST_AT, i), b = code_at(call, QM_SECOND_AT, i);
+        qm_store_int(y->dtype, y->data, i,
+                     in_integers ? qm_add_fixed(a, b, &fixed) : add_in_floats(a, b, &floats));
     }
     return QM_OK;
 }

@@ -16,10 +16,21 @@ qm_platform qm_platform_named(const char *name)
 
 static qm_status read_fields(qm_yaml *yaml, const yaml_node_t *root, qm_target *target)
 {
-    enum { VERSION, NAME, FORMATS, CONFIGS, PATTERNS, ID, DESCRIPTION, ROUNDING, REQUANTIZE };
-    static const char *const keys[] = {"version",     "name",     "formats",
-                                       "configs",     "patterns", "id",
-                                       "description", "rounding", "requantize"};
+    enum {
+        VERSION,
+        NAME,
+        FORMATS,
+        CONFIGS,
+        PATTERNS,
+        ID,
+        DESCRIPTION,
+        ROUNDING,
+        REQUANTIZE,
+        EXPORT
+    };
+    static const char *const keys[] = {"version",    "name",  "formats",     "configs",
+                                       "patterns",   "id",    "description", "rounding",
+                                       "requantize", "export"};
     const yaml_node_t *fields[QM_COUNT(keys)];
     QM_TRY(qm_yaml_fields(yaml, root, keys, QM_COUNT(keys), PATTERNS + 1, fields));
     qm_target_info *info = &target->info;
@@ -30,13 +41,17 @@ static qm_status read_fields(qm_yaml *yaml, const yaml_node_t *root, qm_target *
     if (qm_platform_named(info->name) != QM_ON_TARGET)
         return QM_YAML_FAIL(yaml, fields[NAME], "'%s' is the name of another platform", info->name);
     int64_t id = 0;
-    size_t rounding = QM_ROUND_HALF_EVEN, rule = QM_RULE_FLOAT;
+    size_t rounding = QM_ROUND_HALF_EVEN, rule = QM_RULE_FLOAT, export = 0;
+    QM_TRY(qm_yaml_choice(yaml, fields[EXPORT], qm_export_format_names, QM_EXPORT_FORMAT_COUNT,
+                          &export));
     QM_TRY(qm_yaml_int(yaml, fields[ID], 1, INT32_MAX, &id));
     QM_TRY(qm_yaml_string(yaml, fields[DESCRIPTION], &info->description));
     QM_TRY(qm_yaml_choice(yaml, fields[ROUNDING], qm_rounding_names, QM_ROUNDING_COUNT, &rounding));
     QM_TRY(qm_yaml_choice(yaml, fields[REQUANTIZE], qm_requant_rule_names, QM_RULE_COUNT, &rule));
     info->id = (int)id;
-    target->placement = (qm_placement){info->name, (qm_rounding)rounding, (qm_requant_rule)rule};
+    target->placement =
+        (qm_placement){info->name, .arithmetic = {(qm_rounding)rounding, (qm_requant_rule)rule},
+                       .export = (qm_export_format) export};
     const qm_offer_sections sections = {fields[FORMATS], fields[CONFIGS], fields[PATTERNS],
                                         .custom = false};
     return qm_read_offers(yaml, &sections, &target->offers);

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "kernels/harness.h"
+#include "scheme/arithmetic.h"
 
 static size_t draw_count(trial *t)
 {
@@ -33,6 +34,28 @@ static void add_u8(trial *t)
     uint8_t *y = exact_output(t, count);
     MEASURE (t, count)
         t->kernels.add_u8(count, a, b, y, &params);
+}
+
+static qm_affine draw_map(trial *t)
+{
+    const float spread = t->extreme ? 30 : 2, exponent = random_float(&t->random, -spread, spread);
+    return (qm_affine){exp2f(draw_rarely(t, 2) ? floorf(exponent) : exponent),
+                       (int32_t)draw_size(t, 0, UINT8_MAX, 128)};
+}
+
+static void add_fixed_u8(trial *t)
+{
+    const size_t count = draw_count(t);
+    const uint8_t *a = draw_bytes(t, count), *b = draw_bytes(t, count);
+    const qm_arithmetic arithmetic = {.requantize = QM_RULE_DOUBLE_ROUNDING,
+                                      .add =
+                                          (qm_add_rule)draw_size(t, 0, QM_ADD_RULE_COUNT - 1, 0)};
+    const qm_affine first = draw_map(t), second = draw_map(t), sum = draw_map(t);
+    const qm_fixed_add add =
+        qm_fixed_add_prepare(&arithmetic, first, second, sum, &(qm_format){.min = 3, .max = 250});
+    uint8_t *y = exact_output(t, count);
+    MEASURE (t, count)
+        t->kernels.add_fixed_u8(count, a, b, y, &add);
 }
 
 static void multiply_u8(trial *t)
@@ -110,10 +133,15 @@ static void range(trial *t)
 int main(int argc, char **argv)
 {
     static const kernel_case cases[] = {
-        {"add_u8", add_u8},     {"multiply_u8", multiply_u8},
-        {"add_f32", add_f32},   {"multiply_f32", multiply_f32},
-        {"lookup", lookup},     {"range", range},
-        {"quantize", quantize}, {"dequantize", dequantize},
+        {"add_u8", add_u8},
+        {"multiply_u8", multiply_u8},
+        {"add_f32", add_f32},
+        {"multiply_f32", multiply_f32},
+        {"lookup", lookup},
+        {"range", range},
+        {"quantize", quantize},
+        {"dequantize", dequantize},
+        {"add_fixed_u8", add_fixed_u8},
     };
     return run_kernel_cases(cases, QM_COUNT(cases), argc, argv);
 }

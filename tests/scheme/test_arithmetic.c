@@ -8,7 +8,8 @@ static qm_requant prepare(qm_requant_rule rule, float factor, qm_arena *arena)
 {
     qm_error err;
     qm_requant requant = {.min = INT16_MIN, .max = INT16_MAX};
-    EXPECT_OK(qm_requant_prepare(&requant, rule, &(qm_ratio){1, 1, &factor, 1}, 1, arena, &err));
+    EXPECT_OK(qm_requant_prepare(&requant, &(qm_arithmetic){.requantize = rule},
+                                 &(qm_ratio){1, 1, &factor, 1}, 1, arena, &err));
     return requant;
 }
 
@@ -18,13 +19,13 @@ TEST(each_rule_rounds_a_quarter_in_its_own_way)
         const char *why;
         int32_t sum, wanted[QM_RULE_COUNT];
     } cases[] = {
-        {"rounding twice lifts a quarter", 1, {0, 0, 1}},
-        {"a tie above an even code", 2, {0, 1, 1}},
-        {"a negative tie: to even, up, away", -2, {0, 0, -1}},
-        {"rounding twice lifts 1.25", 5, {1, 1, 2}},
-        {"a tie above an odd code", 6, {2, 2, 2}},
-        {"a negative tie below an odd code", -6, {-2, -1, -2}},
-        {"saturation", INT32_MIN, {INT16_MIN, INT16_MIN, INT16_MIN}},
+        {"rounding twice lifts a quarter", 1, {0, 0, 0, 1, 0}},
+        {"a tie above an even code", 2, {0, 0, 1, 1, 0}},
+        {"a negative tie: to even, up, away", -2, {0, 0, 0, -1, 0}},
+        {"rounding twice lifts 1.25", 5, {1, 1, 1, 2, 1}},
+        {"a tie above an odd code", 6, {2, 2, 2, 2, 2}},
+        {"a negative tie below an odd code", -6, {-2, -2, -1, -2, -2}},
+        {"saturation", INT32_MIN, {INT16_MIN, INT16_MIN, INT16_MIN, INT16_MIN, INT16_MIN}},
     };
     qm_arena arena = {0};
     for (qm_requant_rule rule = 0; rule < QM_RULE_COUNT; rule++) {
@@ -52,6 +53,38 @@ TEST(every_rule_stays_within_a_step_for_any_factor)
         EXPECT(fabs(got - wanted) <= 0.76, "%d * %g gave %d", sum, factor, got);
     }
     qm_arena_free(&arena);
+}
+
+TEST(a_short_multiplier_keeps_its_top_bits)
+{
+    static const struct {
+        float factor;
+        int32_t wanted; /* for a sum of 1024 */
+    } cases[] = {{0.3F, 308}, {0.25F, 255}, {0.4999F, 510}};
+    const qm_arithmetic eight_bits = {.requantize = QM_RULE_SINGLE_ROUNDING, .multiplier_bits = 8};
+    qm_arena arena = {0};
+    for (size_t i = 0; i < QM_COUNT(cases); i++) {
+        qm_error err;
+        qm_requant requant = {.min = INT16_MIN, .max = INT16_MAX};
+        EXPECT_OK(qm_requant_prepare(&requant, &eight_bits, &(qm_ratio){1, 1, &cases[i].factor, 1},
+                                     1, &arena, &err));
+        assert_int_equal(qm_requantize(1024, &requant, 0), cases[i].wanted);
+    }
+    qm_arena_free(&arena);
+}
+
+TEST(ties_go_where_the_rounding_says)
+{
+    static const struct {
+        float value;
+        int32_t wanted[QM_ROUNDING_COUNT];
+    } cases[] = {{2.5F, {2, 3, 3}},           {1.5F, {2, 2, 2}},   {-1.5F, {-2, -2, -1}},
+                 {-2.5F, {-2, -3, -2}},       {-0.5F, {0, -1, 0}}, {0.49999997F, {0, 0, 0}},
+                 {-0.50000006F, {-1, -1, -1}}};
+    for (qm_rounding rounding = 0; rounding < QM_ROUNDING_COUNT; rounding++)
+        for (size_t i = 0; i < QM_COUNT(cases); i++)
+            EXPECT(qm_round(cases[i].value, rounding) == cases[i].wanted[rounding], "%s of %g",
+                   qm_rounding_names[rounding], cases[i].value);
 }
 
 TEST(a_map_covers_its_range_and_holds_zero_exactly)
@@ -99,6 +132,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_rule_rounds_a_quarter_in_its_own_way),
         cmocka_unit_test(every_rule_stays_within_a_step_for_any_factor),
+        cmocka_unit_test(a_short_multiplier_keeps_its_top_bits),
+        cmocka_unit_test(ties_go_where_the_rounding_says),
         cmocka_unit_test(a_map_covers_its_range_and_holds_zero_exactly),
         cmocka_unit_test(encoding_follows_onnx),
     };

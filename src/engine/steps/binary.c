@@ -13,10 +13,11 @@ typedef struct {
 } operand;
 
 typedef struct {
-    bool integer, multiplies;
+    bool integer, multiplies, without_floats;
     size_t size; /* of an element */
     operand operands[2];
     qm_add_params add;
+    qm_fixed_add fixed_add;
     qm_requant requant;
     int32_t zeros[2];
     qm_bounds bounds;
@@ -66,6 +67,8 @@ static void apply(const binary *s, const qm_kernels *kernels, size_t count, cons
         (s->multiplies ? kernels->multiply_f32 : kernels->add_f32)(count, a, b, y, s->bounds);
     else if (s->multiplies)
         kernels->multiply_u8(count, a, b, y, s->zeros, &s->requant);
+    else if (s->without_floats)
+        kernels->add_fixed_u8(count, a, b, y, &s->fixed_add);
     else
         kernels->add_u8(count, a, b, y, &s->add);
 }
@@ -96,7 +99,9 @@ static qm_status run(const qm_step *step, const qm_runtime *runtime)
 static binary describe(const qm_call *call)
 {
     const bool integer = call->node->definition->flow != QM_FLOW_ELEMENTWISE;
-    return (binary){integer, strstr(call->node->op, "Mul") != NULL, integer ? 1 : sizeof(float),
+    return (binary){integer, strstr(call->node->op, "Mul") != NULL,
+                    qm_adds_in_integers(&call->node->placement.arithmetic),
+                    integer ? 1 : sizeof(float),
                     .operands = {{.input = 0}, {.input = integer ? QM_SECOND_AT : 1}}};
 }
 
@@ -110,7 +115,7 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
     if (call->in[0]->dtype != dtype || call->in[second]->dtype != dtype ||
         !qm_settings_are_constant(call->node, second))
         return false;
-    if (!s.integer || s.multiplies)
+    if (!s.integer || s.multiplies || s.without_floats)
         return true;
     const qm_add_params params = qm_call_add_params(call);
     return qm_add_fits(&params);
@@ -170,6 +175,8 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     s.bounds = group->bounds;
     if (s.integer && s.multiplies)
         QM_TRY(qm_multiply_requant(call, &plan->arena, &s.requant));
+    else if (s.integer && s.without_floats)
+        s.fixed_add = qm_call_fixed_add(call);
     else if (s.integer)
         s.add = qm_call_add_params(call);
     return qm_add_step(

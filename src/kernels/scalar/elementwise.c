@@ -10,6 +10,13 @@ static void add_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
     }
 }
 
+static void add_fixed_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                         const qm_fixed_add *add)
+{
+    for (size_t i = 0; i < count; i++)
+        y[i] = (uint8_t)qm_add_fixed(a[i], b[i], add);
+}
+
 static void multiply_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
                         const int32_t zeros[2], const qm_requant *requant)
 {
@@ -60,6 +67,7 @@ static void range(size_t count, const float *x, qm_bounds *bounds)
 void qm_install_elementwise_scalar(qm_kernels *table)
 {
     table->add_u8 = add_u8;
+    table->add_fixed_u8 = add_fixed_u8;
     table->multiply_u8 = multiply_u8;
     table->add_f32 = add_f32;
     table->multiply_f32 = multiply_f32;

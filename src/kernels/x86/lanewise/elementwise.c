@@ -31,6 +31,32 @@ static void add_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
         add_quad(count - i, a + i, b + i, y + i, p);
 }
 
+INLINE vint scale_by(vint value, qm_fixed_ratio ratio)
+{
+    return scale_fixed(value, V(set1_epi32)(ratio.multiplier), V(set1_epi32)(ratio.shift),
+                       V(set1_epi32)(ratio.second_shift));
+}
+
+INLINE vint fixed_term(vint codes, const qm_fixed_add *add, size_t term)
+{
+    const vint steps = V(sub_epi32)(codes, V(set1_epi32)(add->zeros[term]));
+    return scale_by(V(mullo_epi32)(steps, V(set1_epi32)(add->widening)), add->terms[term]);
+}
+
+static void add_fixed_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                         const qm_fixed_add *params)
+{
+    const qm_fixed_add add = *params;
+    for (size_t i = 0; i < count; i += QUAD_LANES) {
+        vint quad[QUAD];
+        for (size_t v = 0; v < QUAD; v++)
+            quad[v] = scale_by(V(add_epi32)(fixed_term(load_quarter(a + i, count - i, v), &add, 0),
+                                            fixed_term(load_quarter(b + i, count - i, v), &add, 1)),
+                               add.sum);
+        store_bytes(y + i, count - i, narrow(quad, codes_of(add.zero_point, add.min, add.max)));
+    }
+}
+
 INLINE void multiply_quad(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y, vint a_zero,
                           vint b_zero, const qm_requant *requant)
 {
@@ -130,6 +156,7 @@ static void range(size_t count, const float *x, qm_bounds *bounds)
 void INSTALL(elementwise)(qm_kernels *table)
 {
     table->add_u8 = add_u8;
+    table->add_fixed_u8 = add_fixed_u8;
     table->multiply_u8 = multiply_u8;
     table->add_f32 = add_f32;
     table->multiply_f32 = multiply_f32;
