@@ -45,6 +45,9 @@ typedef struct {
     const char *name;
     qm_dtype dtype;
     qm_shape shape;
+    /* If it holds 8-bit codes, each stands for scale * (code - zero_point). Else both are 0. */
+    float scale;
+    int32_t zero_point;
 } qm_port;
 
 /* NumPy's name for the type, such as "float32". */
@@ -112,7 +115,8 @@ typedef struct {
 } qm_data_options;
 
 /* Opens a .npy or .npz file, or a folder of those, of TensorProto files or of images, as samples
- * for `model`. Samples are read one at a time, whenever they are needed. */
+ * for `model`. Samples are read one at a time, whenever they are needed. Floats and images are
+ * encoded for an input that holds codes. */
 QM_API qm_status qm_data_open(const char *path, const qm_model *model,
                               const qm_data_options *options, qm_data **out, qm_error *err);
 
@@ -231,7 +235,8 @@ typedef struct {
     qm_progress progress;
 } qm_compare_options;
 
-/* `data` was opened for `original`. The models have the same inputs and outputs. */
+/* `data` was opened for `original`. The models have the same inputs and outputs, but where those
+ * hold codes, the numbers that they stand for are fed and compared. */
 QM_API qm_status qm_compare(const qm_model *original, const qm_model *quantized, qm_data *data,
                             const qm_compare_options *options, const qm_comparison **out,
                             qm_error *err);
@@ -275,6 +280,7 @@ typedef struct {
     size_t group_size;      /* weight-only: the weights that share a scale; by default, 32 */
     bool per_token;         /* dynamic: a scale for each row of activations */
     bool standard_ops;      /* write no operator of the domain com.microsoft */
+    qm_dtype io;            /* static: QM_INT8 or QM_UINT8 makes float inputs and outputs codes */
 } qm_quantize_options;
 
 /* A string that does not apply is empty. */

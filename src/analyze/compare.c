@@ -4,6 +4,7 @@
 
 #include "analyze/layers.h"
 #include "analyze/noise.h"
+#include "analyze/numbers.h"
 #include "data/feedback.h"
 
 enum { ORIGINAL, QUANTIZED, SIDES };
@@ -13,6 +14,7 @@ typedef struct {
     qm_module *modules[SIDES];
     qm_engine *engines[SIDES];
     qm_feedback feedback[SIDES]; /* each model lives with its own errors */
+    qm_numbers numbers[SIDES];
     qm_layer_meter meter;
     qm_noise *outputs;
     size_t items, scored, agreed, correct[SIDES];
@@ -49,6 +51,7 @@ static qm_status start(comparer *c, qm_arena *arena)
         if (job->layers)
             config.watcher = side == ORIGINAL ? &c->meter.original : &c->meter.quantized;
         QM_TRY(qm_engine_create(c->modules[side], &config, &c->engines[side], c->err));
+        QM_TRY(qm_numbers_init(&c->numbers[side], side == ORIGINAL ? a : b, c->err));
     }
     c->outputs = QM_NEW(arena, qm_noise, a->outputs.count);
     return c->outputs ? QM_OK : QM_NOMEM(c->err);
@@ -106,7 +109,8 @@ static qm_status score_answers(comparer *c, const qm_sample *sample,
 static qm_status run_side(comparer *c, int side, const qm_sample *sample, const qm_tensor **outputs)
 {
     qm_feedback *feedback = &c->feedback[side];
-    QM_TRY(qm_engine_run(c->engines[side], qm_feedback_inputs(feedback, sample), outputs, c->err));
+    QM_TRY(qm_numbers_run(&c->numbers[side], c->engines[side], qm_feedback_inputs(feedback, sample),
+                          outputs, c->err));
     return qm_feedback_keep(feedback, *outputs, c->err);
 }
 
@@ -176,6 +180,7 @@ qm_status qm_compare_modules(const qm_compare_job *job, qm_comparison *out, qm_a
         status = report(&c, out, arena);
     for (int side = 0; side < SIDES; side++) {
         qm_feedback_free(&c.feedback[side]);
+        qm_numbers_free(&c.numbers[side]);
         qm_engine_free(c.engines[side]);
         qm_module_release(c.modules[side]);
     }

@@ -8,8 +8,8 @@
 static qm_status compare(qm_compare_job job, const qm_compare_options *options, qm_comparison *out,
                          qm_arena *arena, qm_error *err)
 {
-    QM_TRY(qm_check_data(job.data, job.original, err));
-    QM_TRY(qm_check_data(job.data, job.quantized, err));
+    QM_TRY(qm_check_data(job.data, job.original, false, err));
+    QM_TRY(qm_check_data(job.data, job.quantized, true, err));
     int64_t *labels = NULL;
     if (options->labels)
         QM_TRY(qm_labels_read(options->labels, job.data, &labels, err));

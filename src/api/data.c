@@ -1,4 +1,6 @@
 #include "api/handles.h"
+#include "data/values.h"
+#include "ops/ports.h"
 
 static qm_signature signature_of(const qm_model *model)
 {
@@ -31,7 +33,28 @@ qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t count, co
     return qm_data_open_callback(read, user, count, &signature, out, err);
 }
 
-qm_status qm_check_data(const qm_data *data, const qm_module *module, qm_error *err)
+static qm_status check_input(const qm_port *fed, const qm_value *input, bool encoded, qm_error *err)
+{
+    const qm_port wanted = qm_port_of(input);
+    /* Where the data leaves a dimension open, the operators check it when they run. */
+    qm_shape shape = fed->shape.rank == QM_UNKNOWN ? wanted.shape : fed->shape;
+    for (int axis = 0; axis < shape.rank && axis < wanted.shape.rank; axis++)
+        if (shape.dims[axis] == QM_UNKNOWN)
+            shape.dims[axis] = wanted.shape.dims[axis];
+    const bool type_fits =
+        fed->dtype == wanted.dtype || (encoded && qm_values_need_encoding(&wanted, fed->dtype));
+    if (!type_fits || !qm_shape_fits(&shape, &wanted.shape))
+        return QM_FAIL(err, QM_ERR_DATA, "input '%s' takes %s %s, but the data is for %s %s",
+                       wanted.name, qm_dtype_name(wanted.dtype), qm_shape_text(&wanted.shape).text,
+                       qm_dtype_name(fed->dtype), qm_shape_text(&fed->shape).text);
+    if (fed->scale > 0 && wanted.scale > 0 && !qm_same_codes(fed, &wanted))
+        return QM_FAIL(err, QM_ERR_DATA,
+                       "input '%s' takes codes of another scale than those that the data is for",
+                       wanted.name);
+    return QM_OK;
+}
+
+qm_status qm_check_data(const qm_data *data, const qm_module *module, bool encoded, qm_error *err)
 {
     const qm_value_list *inputs = &module->graph->inputs;
     const qm_signature *signature = qm_data_signature(data);
@@ -45,19 +68,7 @@ qm_status qm_check_data(const qm_data *data, const qm_module *module, qm_error *
     if (count != inputs->count)
         return QM_FAIL(err, QM_ERR_DATA, "%s: it has %zu inputs, but the data is for %zu",
                        module->path, inputs->count, count);
-    for (size_t i = 0; i < count; i++) {
-        const qm_tensor *wanted = &inputs->items[i]->tensor;
-        /* Where the data leaves a dimension open, the operators check it when they run. */
-        qm_shape shape = ports[i].shape.rank == QM_UNKNOWN ? wanted->shape : ports[i].shape;
-        for (int axis = 0; axis < shape.rank && axis < wanted->shape.rank; axis++)
-            if (shape.dims[axis] == QM_UNKNOWN)
-                shape.dims[axis] = wanted->shape.dims[axis];
-        if (ports[i].dtype != wanted->dtype || !qm_shape_fits(&shape, &wanted->shape))
-            return QM_FAIL(err, QM_ERR_DATA,
-                           "%s: input '%s' takes %s %s, but the data is for %s %s", module->path,
-                           inputs->items[i]->name, qm_dtype_name(wanted->dtype),
-                           qm_shape_text(&wanted->shape).text, qm_dtype_name(ports[i].dtype),
-                           qm_shape_text(&ports[i].shape).text);
-    }
+    for (size_t i = 0; i < count; i++)
+        QM_TRY_AT(check_input(&ports[i], inputs->items[i], encoded, err), err, "%s", module->path);
     return QM_OK;
 }

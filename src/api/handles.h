@@ -15,8 +15,9 @@ struct qm_model {
 /* Takes the module over, also on failure. */
 qm_status qm_model_wrap(qm_module *module, qm_model **out, qm_error *err);
 
-/* Refuses data that was opened for inputs that this graph does not take. */
-qm_status qm_check_data(const qm_data *data, const qm_module *module, qm_error *err);
+/* Refuses data that was opened for inputs that this graph does not take. With `encoded`, the caller
+ * encodes floats for the inputs that hold codes. */
+qm_status qm_check_data(const qm_data *data, const qm_module *module, bool encoded, qm_error *err);
 
 /* Copies a caller's options, which may be NULL, or older or newer than ours, into a zeroed struct.
  * Padding at the end of an older struct is copied too, so a release that adds fields must start

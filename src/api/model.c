@@ -2,14 +2,13 @@
 
 #include "api/handles.h"
 #include "onnx/onnx.h"
+#include "ops/ports.h"
 
 static qm_port *list_ports(qm_module *module, const qm_value_list *values)
 {
     qm_port *ports = qm_module_alloc(module, values->count, sizeof *ports);
-    for (size_t i = 0; ports && i < values->count; i++) {
-        const qm_value *value = values->items[i];
-        ports[i] = (qm_port){value->name, value->tensor.dtype, value->tensor.shape};
-    }
+    for (size_t i = 0; ports && i < values->count; i++)
+        ports[i] = qm_port_of(values->items[i]);
     return ports;
 }
 
@@ -135,6 +134,12 @@ static qm_status add_state(qm_model *model, const char *output, const char *inpu
             return QM_FAIL(err, QM_ERR_ARGUMENT, "input '%s' is a state already", input);
     if (model->inputs[state.input].shape.rank == QM_UNKNOWN)
         return QM_FAIL(err, QM_ERR_ARGUMENT, "input '%s' needs a shape for its first zeros", input);
+    const qm_port *from = &model->outputs[state.output], *to = &model->inputs[state.input];
+    if (from->scale > 0 && to->scale > 0 && !qm_same_codes(from, to))
+        return QM_FAIL(err, QM_ERR_ARGUMENT,
+                       "output '%s' and input '%s' hold codes of different scales; name the state "
+                       "when quantizing, and they get the same",
+                       output, input);
     model->states[model->state_count++] = state;
     return QM_OK;
 }

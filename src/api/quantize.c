@@ -8,6 +8,18 @@
 
 static const char default_target[] = "host_int8";
 
+static qm_status check_io(const qm_quantize_options *options, qm_error *err)
+{
+    if (options->io == QM_UNDEFINED)
+        return QM_OK;
+    if (options->io != QM_INT8 && options->io != QM_UINT8)
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "inputs and outputs can become int8 or uint8 only");
+    if (options->mode != QM_MODE_STATIC)
+        return QM_FAIL(err, QM_ERR_ARGUMENT,
+                       "integer inputs and outputs need the fixed scales of the static mode");
+    return QM_OK;
+}
+
 /* The caller's options, with a target. *owned is that target if it was loaded here. */
 static qm_status read_settings(const qm_quantize_options *options, qm_quantize_options *settings,
                                qm_target **owned, qm_error *err)
@@ -18,6 +30,7 @@ static qm_status read_settings(const qm_quantize_options *options, qm_quantize_o
         return QM_FAIL(err, QM_ERR_ARGUMENT,
                        "the effort or the policy is not one that qmill " QM_VERSION " has");
     QM_TRY(qm_check_mode(settings, err));
+    QM_TRY(check_io(settings, err));
     if (!settings->target) {
         QM_TRY(qm_target_open(default_target, owned, err));
         settings->target = *owned;
@@ -57,7 +70,7 @@ static qm_status quantize(quantization *q, qm_module *original, qm_data *data, b
                           qm_error *err)
 {
     if (data)
-        QM_TRY(qm_check_data(data, original, err));
+        QM_TRY(qm_check_data(data, original, false, err));
     q->report = qm_report_create(sizeof *q->report, &q->arena);
     if (!q->report)
         return QM_NOMEM(err);

@@ -6,7 +6,8 @@
 #include "engine/engine.h"
 
 struct qm_session {
-    qm_model *model; /* prepared for the engine */
+    qm_model *model;         /* prepared for the engine */
+    const qm_module *source; /* which that keeps alive; it still shows the scales of its inputs */
     qm_threads threads;
     qm_isa isa;
     qm_engine *engine;
@@ -35,6 +36,7 @@ static qm_status start(qm_session *session, const qm_model *model,
     QM_TRY(choose_isa(options->isa, &session->isa, err));
     QM_TRY(qm_engine_prepare(model->module, &prepared, err));
     QM_TRY(qm_model_wrap(prepared, &session->model, err));
+    session->source = model->module;
     const bool reference = options->engine == QM_ENGINE_REFERENCE;
     if (reference)
         session->isa = QM_ISA_SCALAR;
@@ -144,7 +146,7 @@ static qm_status run_data(qm_session *session, qm_data *data, const char *npz_pa
 {
     const qm_model *model = session->model;
     qm_results *results;
-    QM_TRY(qm_check_data(data, model->module, err));
+    QM_TRY(qm_check_data(data, session->source, false, err));
     QM_TRY(qm_results_open(npz_path, model->outputs, qm_model_output_count(model),
                            qm_data_join(data), &results, err));
     qm_feedback feedback = {.data = data};

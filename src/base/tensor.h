@@ -46,6 +46,12 @@ static inline int64_t qm_tensor_int(const qm_tensor *tensor, size_t index)
 qm_status qm_tensor_alloc(qm_tensor *tensor, qm_error *err);
 qm_status qm_tensor_copy(qm_tensor *copy, const qm_tensor *source, qm_error *err);
 
+/* Whether the ports have one type, and an element means the same in both. */
+static inline bool qm_same_codes(const qm_port *a, const qm_port *b)
+{
+    return a->dtype == b->dtype && a->scale == b->scale && a->zero_point == b->zero_point;
+}
+
 /* Refuses a tensor that `port` cannot take, naming the port and both types or shapes. */
 qm_status qm_port_check(const qm_port *port, const qm_tensor *tensor, qm_error *err);
 

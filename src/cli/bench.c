@@ -18,7 +18,7 @@ static exit_code out_of_memory(void)
     return EXIT_FAILED;
 }
 
-/* Floats get noise; all other types get zeros, which are valid as indices. */
+/* Floats and codes get noise; all other types get zeros, which are valid as indices. */
 static exit_code make_input(const cli *c, const qm_port *port, qm_tensor *input)
 {
     *input = (qm_tensor){port->dtype, port->shape, NULL};
@@ -39,9 +39,12 @@ static exit_code make_input(const cli *c, const qm_port *port, qm_tensor *input)
     if (!input->data)
         return out_of_memory();
     uint32_t state = 1;
-    for (size_t i = 0; port->dtype == QM_FLOAT32 && i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         state = state * 1664525 + 1013904223;
-        ((float *)input->data)[i] = (float)state * 0x1p-32F;
+        if (port->scale > 0)
+            ((uint8_t *)input->data)[i] = (uint8_t)(state >> 24);
+        else if (port->dtype == QM_FLOAT32)
+            ((float *)input->data)[i] = (float)state * 0x1p-32F;
     }
     return EXIT_DONE;
 }
@@ -161,7 +164,7 @@ static exit_code bench(cli *c)
 const command bench_command = {
     .name = "bench",
     .usage = "MODEL [flags]",
-    .summary = "Time one inference, from float input to float output",
+    .summary = "Time one inference, from the model's inputs to its outputs",
     .example = "int8.onnx --threads 1 --profile",
     .least_operands = 1,
     .most_operands = 1,

@@ -31,6 +31,7 @@ typedef enum {
     FLAG_STANDARD_OPS,
     FLAG_EFFORT,
     FLAG_POLICY,
+    FLAG_IO,
     FLAG_EXTERNAL_DATA,
     FLAG_ENGINE,
     FLAG_ISA,

@@ -34,6 +34,8 @@ static const flag flags[FLAG_COUNT] = {
                      false},
     [FLAG_POLICY] = {"--policy", "conservative|aggressive|all-in",
                      "how much to quantize around the layers", false},
+    [FLAG_IO] = {"--io", "float|int8|uint8", "make the float inputs and outputs integer codes",
+                 false},
     [FLAG_EXTERNAL_DATA] = {"--external-data", NULL, "write the weights to FILE.data", false},
     [FLAG_ENGINE] = {"--engine", "fast|reference", "the reference engine is plain and slow", false},
     [FLAG_ISA] = {"--isa", "NAME", "scalar, avx2 or avx512vnni (default: the best here)", false},

@@ -115,6 +115,9 @@ exit_code read_quantize_options(cli *c, qm_quantize_options *options)
 {
     *options = (qm_quantize_options){.size = sizeof *options};
     int effort = QM_EFFORT_DEFAULT, policy = -1, mode = QM_MODE_STATIC, weights = QM_WEIGHTS_INT8;
+    static const qm_dtype io_types[] = {QM_UNDEFINED, QM_INT8, QM_UINT8};
+    int io = 0;
+    CLI_TRY(flag_choice(c, FLAG_IO, &io));
     CLI_TRY(flag_choice(c, FLAG_MODE, &mode));
     CLI_TRY(flag_choice(c, FLAG_WEIGHTS, &weights));
     CLI_TRY(flag_count(c, FLAG_GROUP_SIZE, &options->group_size));
@@ -127,6 +130,7 @@ exit_code read_quantize_options(cli *c, qm_quantize_options *options)
         CLI_TRY(outcome(c, qm_recipe_load(c->values[FLAG_RECIPE], &c->recipe, &c->err)));
     options->target = c->target;
     options->recipe = c->recipe;
+    options->io = io_types[io];
     options->mode = (qm_mode)mode;
     options->weights = (qm_weight_type)weights;
     options->per_token = c->values[FLAG_PER_TOKEN];

@@ -2,24 +2,7 @@
 
 #include "cli/inputs.h"
 #include "cli/output.h"
-
-typedef const qm_port *port_fn(const qm_model *model, size_t index);
-
-static json_t *json_ports(const qm_model *model, port_fn *port_at)
-{
-    json_t *list = json_array();
-    const qm_port *port;
-    for (size_t i = 0; (port = port_at(model, i)); i++) {
-        json_t *shape = port->shape.rank == QM_UNKNOWN ? json_null() : json_array();
-        for (int axis = 0; axis < port->shape.rank; axis++)
-            shape = json_extend(shape, port->shape.dims[axis] == QM_UNKNOWN
-                                           ? json_null()
-                                           : json_integer(port->shape.dims[axis]));
-        list = json_extend(list, json_pack("{so ss so}", "name", json_text(port->name), "dtype",
-                                           qm_dtype_name(port->dtype), "shape", shape));
-    }
-    return list;
-}
+#include "cli/ports.h"
 
 static exit_code print_as_json(const qm_model *model, const qm_inspection *result)
 {
@@ -36,24 +19,6 @@ static exit_code print_as_json(const qm_model *model, const qm_inspection *resul
                                 (json_int_t)result->bytes, "inputs",
                                 json_ports(model, qm_model_input), "outputs",
                                 json_ports(model, qm_model_output), "nodes", nodes));
-}
-
-static void print_ports(const char *heading, const qm_model *model, port_fn *port_at)
-{
-    const qm_port *port;
-    for (size_t i = 0; (port = port_at(model, i)); i++) {
-        printf("%-8s", heading);
-        print_text(port->name, 0);
-        printf("  %s [%s", qm_dtype_name(port->dtype), port->shape.rank == QM_UNKNOWN ? "..." : "");
-        for (int axis = 0; axis < port->shape.rank; axis++) {
-            printf("%s", axis ? "," : "");
-            if (port->shape.dims[axis] == QM_UNKNOWN)
-                putchar('?');
-            else
-                printf("%" PRId64, port->shape.dims[axis]);
-        }
-        printf("]\n");
-    }
 }
 
 static void print_nodes(const qm_inspection *result, bool dispatched)
@@ -96,8 +61,7 @@ static exit_code inspect(cli *c)
     printf("model   ");
     print_bytes(result->bytes);
     printf(", opset %" PRId64 ", %zu nodes once simplified\n", result->opset, result->node_count);
-    print_ports("input", c->models[0], qm_model_input);
-    print_ports("output", c->models[0], qm_model_output);
+    print_ports(c->models[0], 8);
     putchar('\n');
     print_nodes(result, dispatched);
     return EXIT_DONE;

@@ -1,5 +1,6 @@
 #include "cli/output.h"
 
+#include <float.h>
 #include <math.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -125,7 +126,7 @@ exit_code print_json(json_t *value)
         return EXIT_FAILED;
     }
     /* main() finds out whether standard output took it. */
-    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(FLT_DECIMAL_DIG));
     putchar('\n');
     json_decref(value);
     return EXIT_DONE;

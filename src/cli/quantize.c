@@ -3,8 +3,9 @@
 #include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
+#include "cli/ports.h"
 
-static exit_code print_as_json(const qm_quantize_report *report)
+static exit_code print_as_json(const qm_model *model, const qm_quantize_report *report)
 {
     json_t *left = json_array();
     for (size_t i = 0; i < report->left_float_count; i++) {
@@ -14,11 +15,12 @@ static exit_code print_as_json(const qm_quantize_report *report)
     }
     const qm_comparison *check = report->check;
     return print_json(json_pack(
-        "{ss sI sI sI sI so so}", "target", report->target, "bytes_before",
+        "{ss sI sI sI sI so so s{so so}}", "target", report->target, "bytes_before",
         (json_int_t)report->bytes_before, "bytes_after", (json_int_t)report->bytes_after, "layers",
         (json_int_t)report->layers, "layers_quantized", (json_int_t)report->layers_quantized,
         "outputs", check ? json_tensors(check->outputs, check->output_count) : json_array(),
-        "left_float", left));
+        "left_float", left, "io", "inputs", json_ports(model, qm_model_input), "outputs",
+        json_ports(model, qm_model_output)));
 }
 
 static bool alike(const qm_node_report *a, const qm_node_report *b)
@@ -91,6 +93,17 @@ static void warn(const cli *c, const qm_quantize_report *report)
     }
 }
 
+static void warn_of_floats(const qm_model *model, port_fn *port_at, const char *kind,
+                           const char *why)
+{
+    const qm_port *port;
+    for (size_t i = 0; (port = port_at(model, i)); i++)
+        if (strstr(qm_dtype_name(port->dtype), "float"))
+            complain(
+                "warning: %s '%s' stays float: %s, or is paired as a state with one that stays so",
+                kind, port->name, why);
+}
+
 static exit_code quantize(cli *c)
 {
     qm_quantize_options options;
@@ -116,12 +129,18 @@ static exit_code quantize(cli *c)
     CLI_TRY(outcome(c, status));
     const qm_save_options save = {sizeof save, .external_data = c->values[FLAG_EXTERNAL_DATA]};
     CLI_TRY(outcome(c, qm_model_save(c->models[1], c->values[FLAG_OUTPUT], &save, &c->err)));
+    if (options.io) {
+        warn_of_floats(c->models[1], qm_model_input, "input", "it is unread, or a setting");
+        warn_of_floats(c->models[1], qm_model_output, "output", "no node computes it");
+    }
     if (!report)
         return EXIT_DONE;
     warn(c, report);
     if (c->values[FLAG_JSON])
-        return print_as_json(report);
+        return print_as_json(c->models[1], report);
     print_summary(c->values[FLAG_OUTPUT], report);
+    if (options.io)
+        print_ports(c->models[1], 13);
     return EXIT_DONE;
 }
 
@@ -134,8 +153,8 @@ const command quantize_command = {
     .most_operands = 1,
     .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(TARGET) | FLAG(RECIPE) | FLAG(MODE) | FLAG(WEIGHTS) |
              FLAG(GROUP_SIZE) | FLAG(PER_TOKEN) | FLAG(STANDARD_OPS) | FLAG(EFFORT) | FLAG(POLICY) |
-             FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | FLAG(STATE) | IMAGE_FLAGS | FLAG(THREADS) |
-             FLAG(JSON) | FLAG(QUIET),
+             FLAG(IO) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | FLAG(STATE) | IMAGE_FLAGS |
+             FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(OUTPUT),
     .run = quantize,
 };

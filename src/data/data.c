@@ -150,7 +150,7 @@ static qm_status make_zero_state(const qm_port *port, size_t rows, qm_tensor *ze
         }
     }
     QM_TRY_AT(qm_tensor_alloc(zeros, err), err, "input '%s'", port->name);
-    memset(zeros->data, 0, qm_tensor_bytes(zeros));
+    memset(zeros->data, port->zero_point, qm_tensor_bytes(zeros));
     return QM_OK;
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "data/values.h"
+
 const qm_tensor *qm_feedback_inputs(qm_feedback *feedback, const qm_sample *sample)
 {
     if (!feedback->next)
@@ -20,6 +22,13 @@ static void free_inputs(const qm_signature *signature, qm_tensor *inputs)
     free(inputs);
 }
 
+static qm_status keep(const qm_port *port, const qm_tensor *output, qm_tensor *input, qm_error *err)
+{
+    QM_TRY(qm_values_need_encoding(port, output->dtype) ? qm_values_encode(port, output, input, err)
+                                                        : qm_tensor_copy(input, output, err));
+    return qm_port_check(port, input, err);
+}
+
 qm_status qm_feedback_keep(qm_feedback *feedback, const qm_tensor *outputs, qm_error *err)
 {
     const qm_signature *signature = qm_data_signature(feedback->data);
@@ -32,9 +41,9 @@ qm_status qm_feedback_keep(qm_feedback *feedback, const qm_tensor *outputs, qm_e
         return QM_NOMEM(err);
     for (size_t i = 0; i < signature->state_count; i++) {
         const qm_state state = signature->states[i];
-        QM_TRY_AT(qm_port_check(&signature->ports[state.input], &outputs[state.output], err), err,
-                  "a state cannot be fed back");
-        QM_TRY(qm_tensor_copy(&feedback->next[state.input], &outputs[state.output], err));
+        QM_TRY_AT(keep(&signature->ports[state.input], &outputs[state.output],
+                       &feedback->next[state.input], err),
+                  err, "a state cannot be fed back");
     }
     return QM_OK;
 }

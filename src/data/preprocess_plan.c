@@ -57,12 +57,8 @@ static qm_status plan_layout(const qm_port *port, qm_image_plan *plan, qm_error 
                        "images need an NCHW or NHWC input of 1 or 3 channels, but input '%s' takes "
                        "shape %s",
                        port->name, qm_shape_text(&port->shape).text);
-    if (port->dtype != QM_UINT8 && !qm_dtype_is_float(port->dtype))
-        return QM_FAIL(err, QM_ERR_DATA, "images need a float or uint8 input, but '%s' takes %s",
-                       port->name, qm_dtype_name(port->dtype));
     plan->channels_last = !is_channel_count(dims[1]);
     plan->channels = (size_t)dims[plan->channels_last ? 3 : 1];
-    plan->dtype = port->dtype == QM_UINT8 ? QM_UINT8 : QM_FLOAT32;
     plan->shape = port->shape;
     plan->shape.dims[0] = QM_MAX(dims[0], 1);
     return QM_OK;
@@ -162,12 +158,26 @@ static void fill_table(const qm_data_options *options, size_t channel, size_t co
         table[pixel] = ((float)pixel / divisor - mean) / std;
 }
 
+/* uint8 codes that span less than 16 were not made for numbers up to 255. Such a model has its
+ * normalization in their scale, so raw pixels are its codes. */
+static bool takes_pixels(const qm_port *port, bool raw)
+{
+    const float least_scale_for_pixels = 1.0F / 16;
+    return port->dtype == QM_UINT8 &&
+           (port->scale == 0 || (raw && port->scale < least_scale_for_pixels));
+}
+
 static qm_status plan_values(const qm_port *port, const qm_data_options *options,
                              qm_image_plan *plan, qm_error *err)
 {
+    if (port->dtype != QM_UINT8 && !qm_dtype_is_float(port->dtype) && port->scale == 0)
+        return QM_FAIL(err, QM_ERR_DATA, "images need a float or uint8 input, but '%s' takes %s",
+                       port->name, qm_dtype_name(port->dtype));
     const bool normalizes = options->mean || options->std ||
                             options->preprocess == QM_PREPROCESS_IMAGENET ||
                             options->preprocess == QM_PREPROCESS_UNIT;
+    const bool raw = options->preprocess == QM_PREPROCESS_RAW && !normalizes;
+    plan->dtype = takes_pixels(port, raw) ? QM_UINT8 : QM_FLOAT32;
     if (plan->dtype == QM_UINT8 && normalizes)
         return QM_FAIL(err, QM_ERR_DATA,
                        "input '%s' takes uint8 pixels, which cannot be normalized; use "

@@ -139,7 +139,8 @@ static void fix_dimensions(QmPb__Shape *declared, const qm_shape *shape)
     }
 }
 
-/* The declaration as it was read, with any dimensions of an input that have been fixed since. */
+/* The declaration as it was read, with any dimensions of an input that have been fixed since, and
+ * the type of an input or output that has become codes. */
 static void put_declaration(qm_sink *sink, const void *object)
 {
     const qm_value *value = object;
@@ -148,9 +149,11 @@ static void put_declaration(qm_sink *sink, const void *object)
     QmPb__ValueInfo *info = qm_wire_decode(&qm_pb__value_info__descriptor, value->declaration, 0,
                                            &arena, &status, NULL);
     if (info) {
-        const QmPb__TensorType *type = info->type ? info->type->tensor_type : NULL;
+        QmPb__TensorType *type = info->type ? info->type->tensor_type : NULL;
         if (value->kind == QM_VALUE_INPUT && type && type->shape)
             fix_dimensions(type->shape, &value->tensor.shape);
+        if (type && (value->tensor.dtype == QM_INT8 || value->tensor.dtype == QM_UINT8))
+            type->elem_type = (int32_t)value->tensor.dtype;
         info->name = name_of(value);
         qm_put_fields(sink, &info->base, NULL);
     }

@@ -5,6 +5,7 @@
 #include "quant/emit.h"
 #include "quant/equalize.h"
 #include "quant/gates.h"
+#include "quant/io.h"
 #include "quant/learned.h"
 #include "quant/modes/modes.h"
 #include "quant/smooth.h"
@@ -120,6 +121,7 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
     QM_TRY(describe(dispatch, report, arena, err));
     QM_TRY(qm_emit(dispatch, &sites, err));
     QM_TRY(qm_adapt_learned(dispatch->graph->module, &sites, err));
+    QM_TRY(qm_quantize_io(dispatch->graph->module, options->io, &sites, calibration, err));
     return qm_merge_weights(dispatch->graph->module, err);
 }
 

@@ -4,8 +4,9 @@
 
 #include "data/data_files.h"
 
-static const qm_port row_port = {"x", QM_FLOAT32, {2, {1, 3}}};
-static const qm_port two_ports[] = {{"x", QM_FLOAT32, {2, {1, 3}}}, {"rate", QM_INT64, {0}}};
+static const qm_port row_port = {"x", QM_FLOAT32, .shape = {2, {1, 3}}};
+static const qm_port two_ports[] = {{"x", QM_FLOAT32, .shape = {2, {1, 3}}},
+                                    {"rate", .dtype = QM_INT64}};
 
 TEST(every_form_of_npy_gives_the_same_sample)
 {
@@ -23,7 +24,7 @@ TEST(every_form_of_npy_gives_the_same_sample)
         {"another writer's manner", 1,
          "{\"shape\":(2L,3L),\"fortran_order\":False,\"descr\":\"|u1\"}", "\1\2\3\4\5\6"},
     };
-    const qm_port port = {"x", QM_INT64, {1, {3}}};
+    const qm_port port = {"x", QM_INT64, .shape = {1, {3}}};
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
         const qm_bytes elements = {(const uint8_t *)cases[i].elements, 12};
         qm_data *data = must_open(
@@ -100,7 +101,7 @@ TEST(types_convert_only_without_loss_of_meaning)
     };
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
         qm_error err;
-        const qm_port port = {"x", cases[i].to, {1, {3}}};
+        const qm_port port = {"x", cases[i].to, .shape = {1, {3}}};
         const char *path = save_ramp("typed.npy", cases[i].from, "[3]", cases[i].first);
         if (cases[i].refusal) {
             EXPECT_ERROR(read_through(path, &port, 1, NULL, &err), QM_ERR_DATA, cases[i].refusal);
@@ -134,7 +135,7 @@ TEST(a_nan_is_refused_with_its_place)
 
 TEST(the_last_piece_of_a_fixed_batch_repeats_its_rows)
 {
-    const qm_port port = {"x", QM_FLOAT32, {2, {5, 1}}};
+    const qm_port port = {"x", QM_FLOAT32, .shape = {2, {5, 1}}};
     qm_data *data = must_open(save_ramp("batch.npy", QM_FLOAT64, "[7,1]", 0), &port, 1, NULL);
     assert_int_equal(qm_data_row_count(data), 7);
     assert_int_equal(must_read(data).padding, 0);
@@ -171,7 +172,7 @@ TEST(npz_arrays_are_found_by_name_and_can_be_read_again)
 TEST(a_missing_array_is_named)
 {
     qm_error err;
-    const qm_port other = {"input", QM_FLOAT32, {0}};
+    const qm_port other = {"input", .dtype = QM_FLOAT32};
     const char *npy = save_ramp("one.npy", QM_FLOAT32, "[1,3]", 0);
     const char *torch = save_zip("t.pt", false, (const char *[]){"t/data.pkl", npy, NULL});
     EXPECT_ERROR(read_through(save_two_inputs("two.npz", false), &other, 1, NULL, &err),

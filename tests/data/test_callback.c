@@ -1,7 +1,7 @@
 /* Samples from the caller's own code. */
 #include "data/data_files.h"
 
-static const qm_port port = {"x", QM_FLOAT32, {1, {1}}};
+static const qm_port port = {"x", QM_FLOAT32, .shape = {1, {1}}};
 
 /* Gives the sample's number as a float64. */
 static qm_status give_index(void *user, size_t index, qm_tensor *inputs, qm_error *err)

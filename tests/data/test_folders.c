@@ -3,7 +3,7 @@
 
 #include "data/data_files.h"
 
-static const qm_port any_row = {"x", QM_FLOAT32, {2, {1, QM_UNKNOWN}}};
+static const qm_port any_row = {"x", QM_FLOAT32, .shape = {2, {1, QM_UNKNOWN}}};
 
 TEST(files_come_in_bytewise_order_without_the_strays)
 {
@@ -37,7 +37,7 @@ TEST(the_files_decide_the_join)
         {"a stack and a sample", "[3,2,3]", "[2,3]", QM_JOIN_STACK, 4, 8},
         {"a batch and a sample", "[3,3]", "[2,3]", QM_JOIN_BATCH, 3, 5},
     };
-    const qm_port port = {"x", QM_FLOAT32, {2, {2, 3}}};
+    const qm_port port = {"x", QM_FLOAT32, .shape = {2, {2, 3}}};
     qm_error err;
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
         save_ramp("join/a.npy", QM_FLOAT32, cases[i].first, 0);
@@ -80,7 +80,7 @@ TEST(unusable_folders_are_named)
 
 TEST(a_file_that_changes_after_opening_is_refused)
 {
-    const qm_port port = {"x", QM_FLOAT32, {1, {QM_UNKNOWN}}};
+    const qm_port port = {"x", QM_FLOAT32, .shape = {1, {QM_UNKNOWN}}};
     qm_data *data = must_open(save_ramp("grows.npy", QM_FLOAT32, "[2]", 0), &port, 1, NULL);
     save_ramp("grows.npy", QM_FLOAT32, "[3]", 0);
     qm_error err;
@@ -103,7 +103,7 @@ TEST(protos_without_the_names_go_by_number)
         char file[32];
         (void)snprintf(file, sizeof file, "numbered/input_%zu.pb", i);
         save_proto(file, '?', (uint8_t)i);
-        ports[i] = (qm_port){"x", QM_INT32, {1, {1}}};
+        ports[i] = (qm_port){"x", QM_INT32, .shape = {1, {1}}};
     }
     save_proto("numbered/output_0.pb", '?', 99);
     qm_data *data = must_open(scratch_path("numbered"), ports, QM_COUNT(ports), NULL);
@@ -120,7 +120,8 @@ TEST(protos_without_the_names_go_by_number)
 
 TEST(protos_go_by_name_and_each_folder_is_a_sample)
 {
-    const qm_port ports[] = {{"a", QM_UINT8, {1, {1}}}, {"b", QM_UINT8, {1, {1}}}};
+    const qm_port ports[] = {{"a", QM_UINT8, .shape = {1, {1}}},
+                             {"b", QM_UINT8, .shape = {1, {1}}}};
     save_proto("named/test_data_set_0/input_0.pb", 'b', 1);
     save_proto("named/test_data_set_0/input_1.pb", 'a', 0);
     save_proto("named/test_data_set_1/input_0.pb", 'a', 2);

@@ -8,7 +8,7 @@ static qm_status label_images(const char *text, int64_t **classes, qm_error *err
     save_grey_png("photos/a b.png", 0);
     save_grey_png("photos/cat/1.png", 0);
     save_grey_png("photos/dog/1.png", 0);
-    const qm_port port = {"x", QM_FLOAT32, {4, {2, 1, 1, 1}}};
+    const qm_port port = {"x", QM_FLOAT32, .shape = {4, {2, 1, 1, 1}}};
     const qm_data_options options = {.size = sizeof options, .preprocess = QM_PREPROCESS_RAW};
     qm_data *data = must_open(scratch_path("photos"), &port, 1, &options);
     const qm_status status = qm_labels_read(save_text("labels.txt", text), data, classes, err);
@@ -73,7 +73,7 @@ TEST(arrays_take_a_class_for_each_row)
 {
     qm_error err;
     int64_t *classes;
-    const qm_port port = {"x", QM_FLOAT32, {2, {QM_UNKNOWN, 4}}};
+    const qm_port port = {"x", QM_FLOAT32, .shape = {2, {QM_UNKNOWN, 4}}};
     qm_data *data = must_open(save_ramp("x.npy", QM_FLOAT32, "[2,4]", 0), &port, 1, NULL);
     EXPECT_OK(qm_labels_read(save_text("rows.txt", "3\n5\n"), data, &classes, &err));
     assert_int_equal(classes[1], 5);

@@ -12,7 +12,7 @@ static qm_data *open_images(const char *path, const char *shape, qm_dtype dtype,
                             qm_data_options options)
 {
     options.size = sizeof options;
-    return must_open(path, &(qm_port){"x", dtype, shape_from_text(shape)}, 1, &options);
+    return must_open(path, &(qm_port){"x", dtype, .shape = shape_from_text(shape)}, 1, &options);
 }
 
 TEST(settings_decide_the_geometry)
@@ -107,7 +107,7 @@ TEST(settings_that_cannot_work_are_named)
     const char *path = save_grey_png("one.png", 0);
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
         qm_error err;
-        const qm_port port = {"x", cases[i].dtype, shape_from_text(cases[i].port)};
+        const qm_port port = {"x", cases[i].dtype, .shape = shape_from_text(cases[i].port)};
         qm_data_options options = cases[i].options;
         options.size = sizeof options;
         EXPECT_ERROR(read_through(path, &port, 1, &options, &err), cases[i].status, cases[i].words);

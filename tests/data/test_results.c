@@ -40,7 +40,7 @@ static void commit(qm_results *results)
 static void expect_array(const char *path, const char *key, const char *shape, const double *want,
                          const char *why)
 {
-    qm_data *data = must_open(path, &(qm_port){key, QM_FLOAT32, {.rank = QM_UNKNOWN}}, 1, NULL);
+    qm_data *data = must_open(path, &(qm_port){key, QM_FLOAT32, .shape.rank = QM_UNKNOWN}, 1, NULL);
     const qm_tensor *array = must_read(data).inputs;
     EXPECT(strcmp(qm_shape_text(&array->shape).text, shape) == 0, "%s: shape %s", why,
            qm_shape_text(&array->shape).text);
@@ -48,7 +48,7 @@ static void expect_array(const char *path, const char *key, const char *shape, c
     qm_data_free(data);
 }
 
-static const qm_port port = {"y", QM_FLOAT32, {0}};
+static const qm_port port = {"y", .dtype = QM_FLOAT32};
 static const step two_scalars[] = {{"[]", 1, 0}, {"[]", 1, 0}};
 
 TEST(outputs_join_as_their_shapes_allow)
@@ -90,9 +90,9 @@ TEST(outputs_join_as_their_shapes_allow)
 
 TEST(any_name_is_a_key_and_bfloat16_is_widened)
 {
-    const qm_port ports[] = {{"../a:0", QM_BFLOAT16, {0}},
-                             {"/\xc3\xa9/", QM_BFLOAT16, {0}},
-                             {"../a:0", QM_BFLOAT16, {0}}};
+    const qm_port ports[] = {{"../a:0", .dtype = QM_BFLOAT16},
+                             {"/\xc3\xa9/", .dtype = QM_BFLOAT16},
+                             {"../a:0", .dtype = QM_BFLOAT16}};
     const char *path = scratch_path("names.npz");
     commit(collect(path, ports, QM_COUNT(ports), QM_JOIN_STACK, two_scalars));
     for (size_t i = 0; i < QM_COUNT(ports); i++)

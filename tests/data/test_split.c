@@ -8,7 +8,7 @@ typedef struct {
 
 static qm_status plan(const shapes *given, qm_split *split, qm_error *err)
 {
-    qm_port ports[2] = {{"a", QM_FLOAT32, {0}}, {"b", QM_FLOAT32, {0}}};
+    qm_port ports[2] = {{"a", .dtype = QM_FLOAT32}, {"b", .dtype = QM_FLOAT32}};
     qm_shape arrays[2];
     size_t count = 0;
     for (; count < 2 && given->ports[count]; count++) {
