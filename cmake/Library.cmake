@@ -1,6 +1,23 @@
-# The library, static and shared, from one set of objects.
+# The library: the runtime, which loads and runs models, and the tools around it.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" src/*.c)
 list(FILTER sources EXCLUDE REGEX "^src/(cli|kernels|oplib)/")
+if(WIN32)
+  list(REMOVE_ITEM sources src/base/os_posix.c)
+else()
+  list(REMOVE_ITEM sources src/base/os_windows.c)
+endif()
+if(QMILL_THREADS)
+  list(REMOVE_ITEM sources src/base/one_thread.c)
+else()
+  list(REMOVE_ITEM sources src/base/threads.c)
+endif()
+
+set(runtime_folders "base|scheme|graph|onnx|ops|passes|engine")
+set(runtime_api "custom_op|handles|model|operators|session")
+set(runtime_sources ${sources})
+list(FILTER runtime_sources INCLUDE REGEX "^src/((${runtime_folders})/|api/(${runtime_api})\\.c)")
+list(REMOVE_ITEM runtime_sources src/base/scratch_file.c)
+list(REMOVE_ITEM sources ${runtime_sources})
 
 set(generated "${PROJECT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
@@ -11,24 +28,25 @@ add_custom_command(
   DEPENDS src/onnx/schema.proto
   VERBATIM)
 
-include(cmake/EmbedTargets.cmake)
-qmill_embed_targets("${generated}/targets.c")
+function(qmill_add_part name)
+  add_library(${name} OBJECT ${ARGN})
+  target_include_directories(${name} PRIVATE include src)
+  target_include_directories(${name} SYSTEM PRIVATE "${generated}" ${QMILL_PROTOBUF_C_SOURCE})
+  target_compile_definitions(${name} PRIVATE _GNU_SOURCE _FILE_OFFSET_BITS=64 QM_EXPORTING)
+  target_link_libraries(${name} PRIVATE ${qmill_dependencies})
+  set(parts ${parts} ${name} PARENT_SCOPE)
+endfunction()
 
-add_library(qmill_objects OBJECT ${sources} "${generated}/onnx/schema.pb-c.c"
-                                 "${generated}/targets.c")
-target_include_directories(qmill_objects PRIVATE include src)
-target_include_directories(qmill_objects SYSTEM PRIVATE "${generated}")
-target_compile_definitions(qmill_objects PRIVATE _GNU_SOURCE)
-target_link_libraries(qmill_objects PRIVATE ${qmill_dependencies})
-set(objects $<TARGET_OBJECTS:qmill_objects> ${kernel_objects})
+set(parts ${kernel_parts} ${borrowed_parts})
+qmill_add_part(qmill_runtime ${runtime_sources} "${generated}/onnx/schema.pb-c.c")
 
-add_library(qmill_static STATIC ${objects})
-target_include_directories(qmill_static PUBLIC include)
-target_link_libraries(qmill_static PUBLIC ${qmill_dependencies})
-set_target_properties(qmill_static PROPERTIES OUTPUT_NAME qmill)
+if(NOT QMILL_RUNTIME_ONLY)
+  include(cmake/EmbedTargets.cmake)
+  qmill_embed_targets("${generated}/targets.c")
+  qmill_add_part(qmill_tools ${sources} "${generated}/targets.c")
+  add_dependencies(qmill_tools qmill_runtime) # for the generated header
+endif()
 
-add_library(qmill SHARED ${objects})
-target_include_directories(qmill INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
-                                           "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+qmill_add_library(qmill ${parts})
 target_link_libraries(qmill PRIVATE ${qmill_dependencies})
-set_target_properties(qmill PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_libraries(qmill_static INTERFACE ${qmill_dependencies})

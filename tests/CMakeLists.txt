@@ -22,3 +22,17 @@ endforeach()
 # The tests of tests/interop run it. It links the shared library, and so uses only what is exported.
 add_executable(custom_pattern ../examples/custom_pattern.c)
 target_link_libraries(custom_pattern PRIVATE qmill)
+
+# What QMILL_RUNTIME_ONLY builds, from the objects at hand. It links only if the runtime calls
+# nothing outside itself, and tests/builds holds it to its size.
+add_library(runtime_only SHARED)
+list(TRANSFORM kernel_parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+target_sources(runtime_only PRIVATE $<TARGET_OBJECTS:qmill_runtime> ${objects})
+target_link_libraries(runtime_only PRIVATE ${qmill_dependencies} ${borrowed_parts})
+if(NOT QMILL_SANITIZE)
+  target_link_options(runtime_only PRIVATE LINKER:--no-undefined)
+endif()
+
+add_executable(run_model ../examples/runtime/run_model.c)
+target_link_libraries(run_model PRIVATE runtime_only)
+target_include_directories(run_model PRIVATE ../include)

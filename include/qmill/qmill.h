@@ -325,7 +325,17 @@ typedef struct {
 QM_API qm_status qm_inspect(const qm_model *model, const qm_quantize_options *options,
                             const qm_inspection **out, qm_error *err);
 
-/* Releases a qm_profile, a qm_comparison, a qm_quantize_report or a qm_inspection. */
+typedef struct {
+    const char *const *names; /* sorted */
+    size_t count;
+} qm_operator_list;
+
+/* The operators that a build needs to run the model, as the build option QMILL_OPS takes them:
+ * its own, and those that the engine rewrites them into. */
+QM_API qm_status qm_list_operators(const qm_model *model, const qm_operator_list **out,
+                                   qm_error *err);
+
+/* Releases any report of this header, such as a qm_profile or a qm_inspection. */
 QM_API void qm_report_free(const void *report);
 
 #ifdef __cplusplus

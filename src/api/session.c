@@ -1,17 +1,6 @@
+#include "api/session.h"
+
 #include <stdlib.h>
-
-#include "api/handles.h"
-#include "data/feedback.h"
-#include "data/results.h"
-#include "engine/engine.h"
-
-struct qm_session {
-    qm_model *model;         /* prepared for the engine */
-    const qm_module *source; /* which that keeps alive; it still shows the scales of its inputs */
-    qm_threads threads;
-    qm_isa isa;
-    qm_engine *engine;
-};
 
 static qm_status choose_isa(const char *name, qm_isa *out, qm_error *err)
 {
@@ -83,8 +72,8 @@ size_t qm_session_threads(const qm_session *session)
     return qm_threads_count(&session->threads);
 }
 
-static qm_status run(qm_session *session, const qm_tensor *inputs, size_t count,
-                     const qm_tensor **outputs, qm_error *err)
+qm_status qm_session_step(qm_session *session, const qm_tensor *inputs, size_t count,
+                          const qm_tensor **outputs, qm_error *err)
 {
     if (count != qm_model_input_count(session->model))
         return QM_FAIL(err, QM_ERR_ARGUMENT, "it takes %zu inputs, not %zu",
@@ -103,72 +92,10 @@ qm_status qm_session_run(qm_session *session, const qm_tensor *inputs, size_t in
     if (input_count > 0)
         QM_NEED(inputs, err);
     const qm_tensor *results;
-    QM_TRY_AT(run(session, inputs, input_count, &results, err), err, "%s",
+    QM_TRY_AT(qm_session_step(session, inputs, input_count, &results, err), err, "%s",
               session->model->module->path);
     *outputs = results;
     return QM_OK;
-}
-
-/* Codes cannot carry a NaN, so such a model would turn one into an answer that looks fine. */
-static bool computes_on_codes(const qm_graph *graph)
-{
-    QM_EACH_NODE (node, graph)
-        if (strstr(node->op, "QuantizeLinear") ? !node->outputs[0]->is_output
-                                               : strstr(node->op, "Dynamic") != NULL)
-            return true;
-    return false;
-}
-
-static qm_status run_samples(qm_session *session, qm_data *data, qm_feedback *feedback,
-                             qm_results *results, const qm_progress *progress, qm_error *err)
-{
-    const qm_model *model = session->model;
-    const char *path = model->module->path;
-    const bool finite_only = computes_on_codes(model->module->graph);
-    qm_data_rewind(data);
-    for (size_t done = 0;; done++) {
-        qm_sample sample;
-        const qm_tensor *outputs;
-        QM_TRY(qm_progress_report(progress, "running", done, qm_data_sample_count(data), err));
-        QM_TRY((finite_only ? qm_data_next : qm_data_next_any)(data, &sample, err));
-        if (!sample.inputs)
-            return qm_results_commit(results, err);
-        const qm_tensor *inputs = qm_feedback_inputs(feedback, &sample);
-        QM_TRY_AT(run(session, inputs, qm_model_input_count(model), &outputs, err), err, "%s on %s",
-                  path, sample.place);
-        QM_TRY_AT(qm_feedback_keep(feedback, outputs, err), err, "%s on %s", path, sample.place);
-        QM_TRY(qm_results_add(results, &sample, outputs, err));
-    }
-}
-
-static qm_status run_data(qm_session *session, qm_data *data, const char *npz_path,
-                          const qm_progress *progress, qm_error *err)
-{
-    const qm_model *model = session->model;
-    qm_results *results;
-    QM_TRY(qm_check_data(data, session->source, false, err));
-    QM_TRY(qm_results_open(npz_path, model->outputs, qm_model_output_count(model),
-                           qm_data_join(data), &results, err));
-    qm_feedback feedback = {.data = data};
-    const qm_status status = run_samples(session, data, &feedback, results, progress, err);
-    qm_feedback_free(&feedback);
-    qm_results_free(results);
-    return status;
-}
-
-qm_status qm_session_run_data(qm_session *session, qm_data *data, const char *npz_path,
-                              const qm_progress *progress, qm_error *err)
-{
-    QM_NEED(session, err);
-    QM_NEED(npz_path, err);
-    qm_data *empty = NULL;
-    if (qm_model_input_count(session->model) > 0)
-        QM_NEED(data, err);
-    if (!data)
-        QM_TRY(qm_data_open_empty(&empty, err));
-    const qm_status status = run_data(session, data ? data : empty, npz_path, progress, err);
-    qm_data_free(empty);
-    return status;
 }
 
 static bool list_steps(const qm_engine *engine, qm_profile *profile, qm_arena *arena)

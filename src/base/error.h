@@ -4,7 +4,11 @@
 
 #include <qmill/qmill.h>
 
+#if defined(__MINGW32__) && !defined(__clang__) /* there, `printf` means one without %zu */
+#define QM_PRINTF(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
+#else
 #define QM_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+#endif
 
 /* All three accept a NULL `err`. A message that is too long is cut. */
 void qm_error_set(qm_error *err, const char *format, ...) QM_PRINTF(2, 3);

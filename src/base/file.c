@@ -1,12 +1,11 @@
 #include "base/file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/os.h"
 
 static qm_status io_failure(const char *path, const char *action, qm_error *err)
 {
@@ -29,8 +28,11 @@ static qm_status map_descriptor(int descriptor, const char *path, qm_bytes *out,
     QM_TRY(require_regular(&info, path, err));
     if (info.st_size == 0)
         return QM_OK;
-    const void *data = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED) /* NOLINT(performance-no-int-to-ptr) */
+    if ((uintmax_t)info.st_size > PTRDIFF_MAX)
+        return QM_FAIL(err, QM_ERR_UNSUPPORTED, "%s: is too large for this system's addresses",
+                       path);
+    const void *data = qm_os_map(descriptor, (size_t)info.st_size);
+    if (!data)
         return io_failure(path, "read", err);
     *out = (qm_bytes){data, (size_t)info.st_size};
     return QM_OK;
@@ -39,8 +41,10 @@ static qm_status map_descriptor(int descriptor, const char *path, qm_bytes *out,
 qm_status qm_file_map(const char *path, qm_bytes *out, qm_error *err)
 {
     *out = (qm_bytes){(const uint8_t *)"", 0};
-    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
-    const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat info;
+    if (qm_os_stat(path, &info)) /* Windows would only deny access to a folder */
+        QM_TRY(require_regular(&info, path, err));
+    const int descriptor = qm_os_open(path);
     if (descriptor < 0)
         return io_failure(path, "open", err);
     const qm_status status = map_descriptor(descriptor, path, out, err);
@@ -51,22 +55,33 @@ qm_status qm_file_map(const char *path, qm_bytes *out, qm_error *err)
 void qm_file_unmap(qm_bytes *file)
 {
     if (file->size)
-        munmap((void *)file->data, file->size);
+        qm_os_unmap(file->data, file->size);
     *file = (qm_bytes){0};
 }
 
 void qm_file_release(qm_bytes part)
 {
-    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
-    const size_t lead = -(uintptr_t)part.data % page;
-    if (part.size >= lead + page)
-        madvise((void *)(part.data + lead), (part.size - lead) / page * page, MADV_DONTNEED);
+    qm_os_release(part.data, part.size);
 }
 
 const char *qm_path_name(const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    const char *name = path + strlen(path);
+    while (name > path && !strchr(qm_os_separators, name[-1]))
+        name--;
+    return name;
+}
+
+bool qm_path_stays_inside(const char *path)
+{
+    for (const char *part = path; *part; part += strspn(part, qm_os_separators)) {
+        const size_t length = strcspn(part, qm_os_separators);
+        const bool names_a_drive = part[length] == ':';
+        if (length == 0 || names_a_drive || (length == 2 && strncmp(part, "..", 2) == 0))
+            return false;
+        part += length;
+    }
+    return true;
 }
 
 /* mkstemp() would do, but its mode ignores the user's umask. */
@@ -78,7 +93,7 @@ static int create_draft(qm_draft *draft, size_t capacity)
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         (void)snprintf(draft->draft_path, capacity, "%.*s.qmill-%ld-%d.part", folder_length,
                        draft->path, (long)getpid(), attempt);
-        descriptor = open(draft->draft_path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        descriptor = qm_os_create(draft->draft_path);
         if (descriptor >= 0 || errno != EEXIST)
             break;
     }
@@ -89,9 +104,9 @@ qm_status qm_draft_open(qm_draft *draft, const char *path, qm_error *err)
 {
     *draft = (qm_draft){0};
     struct stat info;
-    if (stat(path, &info) == 0) {
+    if (qm_os_stat(path, &info)) {
         QM_TRY(require_regular(&info, path, err));
-        if (access(path, W_OK) != 0)
+        if (!qm_os_may_write(path))
             return io_failure(path, "write", err);
     }
     const size_t capacity = strlen(path) + 64;
@@ -114,7 +129,7 @@ qm_status qm_draft_open(qm_draft *draft, const char *path, qm_error *err)
 
 qm_status qm_draft_flush(qm_draft *draft, qm_error *err)
 {
-    if (fflush(draft->stream) != 0 || ferror(draft->stream) || fsync(fileno(draft->stream)) != 0)
+    if (fflush(draft->stream) != 0 || ferror(draft->stream) || !qm_os_sync(fileno(draft->stream)))
         return io_failure(draft->path, "write", err);
     return QM_OK;
 }
@@ -122,7 +137,9 @@ qm_status qm_draft_flush(qm_draft *draft, qm_error *err)
 qm_status qm_draft_commit(qm_draft *draft, qm_error *err)
 {
     QM_TRY(qm_draft_flush(draft, err));
-    if (rename(draft->draft_path, draft->path) != 0)
+    const bool closed = fclose(draft->stream) == 0;
+    draft->stream = NULL;
+    if (!closed || !qm_os_rename(draft->draft_path, draft->path))
         return io_failure(draft->path, "write", err);
     draft->draft_path[0] = '\0';
     return QM_OK;
@@ -133,7 +150,7 @@ void qm_draft_close(qm_draft *draft)
     if (draft->stream)
         (void)fclose(draft->stream);
     if (draft->draft_path && draft->draft_path[0])
-        unlink(draft->draft_path);
+        qm_os_remove(draft->draft_path);
     free(draft->path);
     free(draft->draft_path);
     *draft = (qm_draft){0};

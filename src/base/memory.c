@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/os.h"
+
 enum { BLOCK_BYTES = 32 * 1024 };
 
 struct qm_arena_block {
@@ -17,7 +19,7 @@ void *qm_alloc_aligned(size_t bytes)
 {
     if (bytes > PTRDIFF_MAX)
         return NULL;
-    return aligned_alloc(QM_CACHE_LINE, qm_round_up(QM_MAX(bytes, 1), QM_CACHE_LINE));
+    return qm_os_alloc(QM_CACHE_LINE, qm_round_up(QM_MAX(bytes, 1), QM_CACHE_LINE));
 }
 
 void *qm_arena_alloc(qm_arena *arena, size_t count, size_t size)

@@ -20,7 +20,8 @@ static inline size_t qm_round_up(size_t value, size_t step)
     return qm_divide_up(value, step) * step;
 }
 
-/* Uninitialized, on a cache line, and not NULL for zero bytes. Release it with free(). */
+/* Uninitialized, on a cache line where the system allows, and not NULL for zero bytes. Release it
+ * with free(). */
 void *qm_alloc_aligned(size_t bytes);
 
 /* Many allocations with one lifetime. A zeroed arena is ready for use. */

@@ -1,16 +1,11 @@
 #include "base/threads.h"
 
 #include <pthreadpool.h>
-#include <sched.h>
 #include <stdatomic.h>
 
-enum { MAX_THREADS = 1024 };
+#include "base/os.h"
 
-static size_t usable_processors(void)
-{
-    cpu_set_t allowed;
-    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
-}
+enum { MAX_THREADS = 1024 };
 
 qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
 {
@@ -19,7 +14,7 @@ qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
         return QM_FAIL(err, QM_ERR_ARGUMENT, "%zu threads are more than the limit of %d", count,
                        MAX_THREADS);
     if (count == 0)
-        count = usable_processors();
+        count = qm_os_processors();
     if (count == 1)
         return QM_OK;
     threads->pool = pthreadpool_create(count);

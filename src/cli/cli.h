@@ -37,6 +37,7 @@ typedef enum {
     FLAG_ISA,
     FLAG_RUNS,
     FLAG_PROFILE,
+    FLAG_OPS,
     FLAG_SHAPE,
     FLAG_STATE,
     FLAG_PREPROCESS,
@@ -57,7 +58,7 @@ typedef enum {
     (FLAG(PREPROCESS) | FLAG(RESIZE) | FLAG(CROP) | FLAG(LETTERBOX) | FLAG(MEAN) | FLAG(STD) |     \
      FLAG(BGR))
 
-enum { MOST_OPERANDS = 2, MOST_REPEATS = 512 };
+enum { MOST_OPERANDS = 256, MOST_REPEATS = 512 };
 
 /* A parsed call, and what the command has opened. main() releases that, so commands just return. */
 typedef struct {

@@ -41,6 +41,7 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_ISA] = {"--isa", "NAME", "scalar, avx2 or avx512vnni (default: the best here)", false},
     [FLAG_RUNS] = {"--runs", "N", "how many to time (default: two seconds' worth)", false},
     [FLAG_PROFILE] = {"--profile", NULL, "time each step too", false},
+    [FLAG_OPS] = {"--ops", NULL, "list the operators that the models need, for -DQMILL_OPS", false},
     [FLAG_SHAPE] = {"--shape", "NAME=1x3x224x224", "fix an input's symbolic dimensions", true},
     [FLAG_STATE] = {"--state", "OUTPUT=INPUT", "feed an output back to the next sample, from zeros",
                     true},

@@ -1,6 +1,8 @@
 #include <inttypes.h>
 
+#include "cli/flags.h"
 #include "cli/inputs.h"
+#include "cli/operators.h"
 #include "cli/output.h"
 #include "cli/ports.h"
 
@@ -45,6 +47,11 @@ static void print_nodes(const qm_inspection *result, bool dispatched)
 
 static exit_code inspect(cli *c)
 {
+    if (c->values[FLAG_OPS])
+        return print_operators(c);
+    if (c->operands[1])
+        return wrong_call(c, "'%s' is one argument too many; only --ops takes several models",
+                          c->operands[1]);
     qm_quantize_options options;
     CLI_TRY(read_quantize_options(c, &options));
     CLI_TRY(open_model(c, 0));
@@ -73,7 +80,8 @@ const command inspect_command = {
     .summary = "List what each node runs as or, with a target, what it would",
     .example = "resnet18.onnx --target host_int8",
     .least_operands = 1,
-    .most_operands = 1,
-    .flags = FLAG(TARGET) | FLAG(RECIPE) | FLAG(POLICY) | FLAG(SHAPE) | FLAG(JSON) | FLAG(QUIET),
+    .most_operands = MOST_OPERANDS,
+    .flags = FLAG(TARGET) | FLAG(RECIPE) | FLAG(POLICY) | FLAG(OPS) | FLAG(SHAPE) | FLAG(JSON) |
+             FLAG(QUIET),
     .run = inspect,
 };

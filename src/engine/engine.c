@@ -1,8 +1,8 @@
 #include "engine/engine.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/os.h"
 #include "engine/plan.h"
 
 struct qm_engine {
@@ -120,20 +120,13 @@ static qm_status show(const qm_plan *plan, const qm_slot *slot)
                               plan->runtime.err);
 }
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
 static qm_status run_step(const qm_plan *plan, qm_step *step, bool timed)
 {
-    const double start = timed ? now() : 0;
+    const double start = timed ? qm_os_seconds() : 0;
     if (step->run)
         QM_TRY(step->run(step, &plan->runtime));
     if (timed) {
-        const double seconds = now() - start;
+        const double seconds = qm_os_seconds() - start;
         if (step->facts.seconds == 0 || seconds < step->facts.seconds)
             step->facts.seconds = seconds;
     }

@@ -5,32 +5,46 @@
 #include "graph/pattern.h"
 #include "ops/layer.h"
 
+/* A build links only the steps of the operators that it has. */
+#define IF(needed, lowering) ((needed) ? &(lowering) : NULL)
+enum {
+    CONV = QM_HAS(Conv) || QM_HAS(ConvTranspose),
+    MATMUL = QM_HAS(Gemm) || QM_HAS(MatMul),
+    POOL = QM_HAS(MaxPool) || QM_HAS(AveragePool) || QM_HAS(GlobalMaxPool) ||
+           QM_HAS(GlobalAveragePool),
+    BINARY = QM_HAS(Add) || QM_HAS(Mul),
+    LINEAR = QM_HAS(DynamicQuantizeMatMul) || QM_HAS(MatMulNBits) || QM_HAS(HalfMatMul),
+    RECURRENT = QM_HAS(LSTM) || QM_HAS(GRU) || QM_HAS(RNN) || QM_HAS(DynamicQuantizeLSTM),
+    CURVE = QM_HAS(Gelu) || QM_HAS(Sigmoid) || QM_HAS(Tanh) || QM_HAS(Softmax) ||
+            QM_HAS(LayerNormalization) || QM_HAS(RMSNormalization),
+};
+
 /* The first row that matches, and accepts the shapes, wins. What none takes runs as reference. */
 static const struct {
     const char *pattern;
     const qm_lowering *lowering;
 } table[] = {
-    {"Relu|Clip(Conv)", &qm_lower_depthwise},
-    {"Conv|qmill.QConv", &qm_lower_depthwise},
-    {"qmill.QConv", &qm_lower_winograd},
-    {"Relu|Clip(Conv|ConvTranspose)", &qm_lower_conv},
-    {"Conv|ConvTranspose|qmill.QConv|qmill.QConvTranspose", &qm_lower_conv},
-    {"Relu|Clip(Gemm|MatMul)", &qm_lower_matmul},
-    {"MatMul", &qm_lower_vector},
-    {"Gemm|MatMul|com.microsoft.QGemm", &qm_lower_matmul},
+    {"Relu|Clip(Conv)", IF(QM_HAS(Conv), qm_lower_depthwise)},
+    {"Conv|qmill.QConv", IF(QM_HAS(Conv), qm_lower_depthwise)},
+    {"qmill.QConv", IF(QM_HAS(Conv), qm_lower_winograd)},
+    {"Relu|Clip(Conv|ConvTranspose)", IF(CONV, qm_lower_conv)},
+    {"Conv|ConvTranspose|qmill.QConv|qmill.QConvTranspose", IF(CONV, qm_lower_conv)},
+    {"Relu|Clip(Gemm|MatMul)", IF(MATMUL, qm_lower_matmul)},
+    {"MatMul", IF(QM_HAS(MatMul), qm_lower_vector)},
+    {"Gemm|MatMul|com.microsoft.QGemm", IF(MATMUL, qm_lower_matmul)},
     {"MaxPool|AveragePool|GlobalMaxPool|GlobalAveragePool|com.microsoft.QLinearAveragePool|"
      "com.microsoft.QLinearGlobalAveragePool",
-     &qm_lower_pool},
-    {"Relu|Clip(Add|Mul)", &qm_lower_binary},
-    {"Add|Mul|com.microsoft.QLinearAdd|com.microsoft.QLinearMul", &qm_lower_binary},
+     IF(POOL, qm_lower_pool)},
+    {"Relu|Clip(Add|Mul)", IF(BINARY, qm_lower_binary)},
+    {"Add|Mul|com.microsoft.QLinearAdd|com.microsoft.QLinearMul", IF(BINARY, qm_lower_binary)},
     {"QuantizeLinear|DequantizeLinear|qmill.Lookup", &qm_lower_unary},
     {"com.microsoft.DynamicQuantizeMatMul|com.microsoft.MatMulNBits|qmill.HalfMatMul",
-     &qm_lower_linear},
+     IF(LINEAR, qm_lower_linear)},
     {"LSTM|GRU|RNN|com.microsoft.DynamicQuantizeLSTM|qmill.DynamicGRU|qmill.DynamicRNN",
-     &qm_lower_recurrent},
-    {"Gelu|Sigmoid|Tanh|Softmax|LayerNormalization|RMSNormalization", &qm_lower_curve},
-    {"Concat", &qm_lower_concat},
-    {"Resize", &qm_lower_interpolate},
+     IF(RECURRENT, qm_lower_recurrent)},
+    {"Gelu|Sigmoid|Tanh|Softmax|LayerNormalization|RMSNormalization", IF(CURVE, qm_lower_curve)},
+    {"Concat", IF(QM_HAS(Concat), qm_lower_concat)},
+    {"Resize", IF(QM_HAS(Resize), qm_lower_interpolate)},
     {"Reshape(Transpose(Reshape))", &qm_lower_rearrange},
     {"Transpose|Slice|Split|Pad|Resize|DepthToSpace|SpaceToDepth", &qm_lower_rearrange},
     {"Reshape|Flatten|Squeeze|Unsqueeze|Identity", &qm_lower_view},
@@ -86,7 +100,7 @@ static void choose(const qm_plan *plan, const qm_pattern *patterns, qm_node *nod
 {
     choice *chosen = &choices[node->id];
     for (size_t row = 0; row < QM_COUNT(table); row++) {
-        if (!form_group(plan, &patterns[row], node, &chosen->group) ||
+        if (!table[row].lowering || !form_group(plan, &patterns[row], node, &chosen->group) ||
             !table[row].lowering->accepts(plan, &chosen->group))
             continue;
         chosen->lowering = table[row].lowering;

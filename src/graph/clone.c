@@ -85,6 +85,7 @@ qm_status qm_module_clone(qm_module *origin, qm_module **out, qm_error *err)
     module->properties = origin->properties;
     module->property_count = origin->property_count;
     module->unknown_fields = origin->unknown_fields;
+    module->operators = origin->operators;
     clone_graph(module->graph, origin->graph);
     if (!module->out_of_memory)
         return QM_OK;

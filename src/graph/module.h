@@ -21,6 +21,8 @@ typedef struct {
     qm_bytes bytes;
 } qm_mapped_file;
 
+typedef QM_VEC(const char *) qm_name_list;
+
 struct qm_module {
     const char *path; /* for messages */
     qm_graph *graph;  /* the main graph, which heads the list of all */
@@ -38,6 +40,7 @@ struct qm_module {
     qm_map names; /* every value name in use */
     size_t renames;
     QM_VEC(qm_mapped_file) files; /* constants borrow from them */
+    qm_name_list *operators;      /* if set, binding notes the built-in ones; a clone shares it */
     qm_module *origin;            /* a clone borrows strings and constants from it */
     atomic_size_t references;
     bool keeps_transposed_weights; /* folding leaves a Transpose that a product reads */

@@ -32,24 +32,11 @@ qm_status qm_read_dtype(int32_t number, qm_dtype *out, qm_error *err)
     return QM_FAIL(err, QM_ERR_UNSUPPORTED, "type number %d is not supported", number);
 }
 
-static bool stays_in_folder(const char *location)
-{
-    if (location[0] == '/')
-        return false;
-    for (const char *part = location; *part; part += strspn(part, "/")) {
-        const size_t length = strcspn(part, "/");
-        if (length == 2 && strncmp(part, "..", 2) == 0)
-            return false;
-        part += length;
-    }
-    return true;
-}
-
 static qm_status open_external(qm_reader *reader, const char *location, qm_bytes *out)
 {
     qm_bytes *file = qm_map_get(&reader->external_files, location);
     if (!file) {
-        if (!stays_in_folder(location))
+        if (!qm_path_stays_inside(location))
             return QM_FAIL(reader->err, QM_ERR_FORMAT,
                            "external data '%s' lies outside the model's folder", location);
         qm_module *module = reader->module;
@@ -70,7 +57,7 @@ static qm_status read_number(const char *key, const char *text, size_t *out, qm_
     char *end;
     errno = 0;
     const long long number = strtoll(text, &end, 10);
-    if (errno || end == text || *end || number < 0)
+    if (errno || end == text || *end || number < 0 || number > PTRDIFF_MAX)
         return QM_FAIL(err, QM_ERR_FORMAT, "external data has the %s '%s'", key, text);
     *out = (size_t)number;
     return QM_OK;

@@ -1,3 +1,4 @@
+#include "kernels/selection.h"
 #include "oplib/check.h"
 #include "oplib/tensors.h"
 
@@ -9,6 +10,7 @@ static bool check_addend(const qm_checker *check, const char *name, const qm_ten
                       "must have the type and the shape of out");
 }
 
+#if QM_HAS(add)
 qm_status qm_ops_add(const qm_tensor *a, double a_scale, int64_t a_zero_point, const qm_tensor *b,
                      double b_scale, int64_t b_zero_point, double out_scale, int64_t out_zero_point,
                      int64_t out_quant_min, int64_t out_quant_max, const qm_tensor *out,
@@ -41,3 +43,4 @@ qm_status qm_ops_add(const qm_tensor *a, double a_scale, int64_t a_zero_point, c
     qm_add_codes_for(qm_isa_best())(qm_elements_in(out), a->data, b->data, out->data, codings);
     return QM_OK;
 }
+#endif

@@ -1,5 +1,6 @@
 /* Choosing a scale and a zero point. Each step has the precision that it has in ExecuTorch, because
  * the zero point often falls on a tie. */
+#include "kernels/selection.h"
 #include "oplib/check.h"
 #include "oplib/tensors.h"
 
@@ -93,6 +94,7 @@ static bool check_tensors(qm_checker *check, const qm_tensor *input, const qm_te
            qm_require_input(check, "input", input, QM_SHORT_REALS);
 }
 
+#if QM_HAS(choose_qparams)
 qm_status qm_ops_choose_qparams(const qm_tensor *input, int64_t quant_min, int64_t quant_max,
                                 const qm_tensor *scale_out, const qm_tensor *zero_point_out,
                                 qm_error *err)
@@ -109,6 +111,7 @@ qm_status qm_ops_choose_qparams(const qm_tensor *input, int64_t quant_min, int64
                                     .length = qm_elements_in(input), .min = (int32_t)quant_min,
                                     .max = (int32_t)quant_max});
 }
+#endif
 
 static bool check_per_token(const qm_checker *check, const char *name, const qm_tensor *out,
                             const qm_tensor *input)
@@ -118,6 +121,7 @@ static bool check_per_token(const qm_checker *check, const char *name, const qm_
                       "must have the shape of input, with 1 as its last dimension");
 }
 
+#if QM_HAS(choose_qparams_per_token_asymmetric)
 qm_status qm_ops_choose_qparams_per_token_asymmetric(const qm_tensor *input,
                                                      const qm_tensor *scale_out,
                                                      const qm_tensor *zero_point_out, qm_error *err)
@@ -133,3 +137,4 @@ qm_status qm_ops_choose_qparams_per_token_asymmetric(const qm_tensor *input,
                   &(choice){input, scale_out, zero_point_out, .rows = qm_elements_in(scale_out),
                             .length = length, .min = INT8_MIN, .max = INT8_MAX});
 }
+#endif

@@ -1,3 +1,4 @@
+#include "kernels/selection.h"
 #include "oplib/tensors.h"
 #include "oplib/weights.h"
 
@@ -55,6 +56,7 @@ static qm_status look_up(const lookup *l, qm_error *err)
     return QM_OK;
 }
 
+#if QM_HAS(embedding_byte)
 qm_status qm_ops_embedding_byte(const qm_tensor *weight, const qm_tensor *weight_scales,
                                 const qm_tensor *weight_zero_points, const qm_tensor *indices,
                                 const qm_tensor *out, qm_error *err)
@@ -63,7 +65,9 @@ qm_status qm_ops_embedding_byte(const qm_tensor *weight, const qm_tensor *weight
                       indices,          out,    .bits = 8};
     return look_up(&l, err);
 }
+#endif
 
+#if QM_HAS(embedding_4bit)
 qm_status qm_ops_embedding_4bit(const qm_tensor *weight, const qm_tensor *weight_scales,
                                 const qm_tensor *weight_zero_points, const qm_tensor *indices,
                                 const qm_tensor *out, qm_error *err)
@@ -72,7 +76,9 @@ qm_status qm_ops_embedding_4bit(const qm_tensor *weight, const qm_tensor *weight
                       indices,          out,    .bits = 4};
     return look_up(&l, err);
 }
+#endif
 
+#if QM_HAS(embedding_2bit)
 qm_status qm_ops_embedding_2bit(const qm_tensor *weight, const qm_tensor *weight_scales,
                                 const qm_tensor *weight_zero_points, const qm_tensor *indices,
                                 const qm_tensor *out, qm_error *err)
@@ -81,3 +87,4 @@ qm_status qm_ops_embedding_2bit(const qm_tensor *weight, const qm_tensor *weight
                       indices,          out,    .bits = 2};
     return look_up(&l, err);
 }
+#endif

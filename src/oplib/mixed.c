@@ -1,4 +1,5 @@
 /* Products of reals with int8 weights. */
+#include "kernels/selection.h"
 #include "oplib/tensors.h"
 #include "oplib/weights.h"
 
@@ -36,6 +37,7 @@ static void multiply(qm_mixed_linear_fn *kernel, const operands *o, const qm_wei
             qm_store_real(product.y, product.y_type, i, 0);
 }
 
+#if QM_HAS(mixed_mm)
 qm_status qm_ops_mixed_mm(const qm_tensor *input, const qm_tensor *weight,
                           const qm_tensor *weight_scales, const qm_tensor *out, qm_error *err)
 {
@@ -48,7 +50,9 @@ qm_status qm_ops_mixed_mm(const qm_tensor *input, const qm_tensor *weight,
     multiply(qm_mixed_mm_for(qm_isa_best()), &o, &w);
     return QM_OK;
 }
+#endif
 
+#if QM_HAS(mixed_linear)
 qm_status qm_ops_mixed_linear(const qm_tensor *input, const qm_tensor *weight,
                               const qm_tensor *weight_scales, const qm_tensor *out, qm_error *err)
 {
@@ -60,3 +64,4 @@ qm_status qm_ops_mixed_linear(const qm_tensor *input, const qm_tensor *weight,
     multiply(qm_mixed_linear_for(qm_isa_best()), &o, &w);
     return QM_OK;
 }
+#endif

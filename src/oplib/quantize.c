@@ -1,5 +1,7 @@
+#include "kernels/selection.h"
 #include "oplib/convert.h"
 
+#if QM_HAS(quantize_per_tensor)
 qm_status qm_ops_quantize_per_tensor(const qm_tensor *input, double scale, int64_t zero_point,
                                      int64_t quant_min, int64_t quant_max, const qm_tensor *out,
                                      qm_error *err)
@@ -9,7 +11,9 @@ qm_status qm_ops_quantize_per_tensor(const qm_tensor *input, double scale, int64
     return qm_ops_quantize_per_tensor_indirect(input, &scales, &zero_points, quant_min, quant_max,
                                                out, err);
 }
+#endif
 
+#if QM_HAS(quantize_per_tensor_indirect) || QM_HAS(quantize_per_tensor)
 qm_status qm_ops_quantize_per_tensor_indirect(const qm_tensor *input, const qm_tensor *scale,
                                               const qm_tensor *zero_point, int64_t quant_min,
                                               int64_t quant_max, const qm_tensor *out,
@@ -26,7 +30,9 @@ qm_status qm_ops_quantize_per_tensor_indirect(const qm_tensor *input, const qm_t
                              .max = quant_max};
     return qm_ops_convert(&r, err);
 }
+#endif
 
+#if QM_HAS(quantize_per_channel)
 qm_status qm_ops_quantize_per_channel(const qm_tensor *input, const qm_tensor *scales,
                                       const qm_tensor *zero_points, int64_t axis, int64_t quant_min,
                                       int64_t quant_max, const qm_tensor *out, qm_error *err)
@@ -43,7 +49,9 @@ qm_status qm_ops_quantize_per_channel(const qm_tensor *input, const qm_tensor *s
                              .max = quant_max};
     return qm_ops_convert(&r, err);
 }
+#endif
 
+#if QM_HAS(quantize_per_token)
 qm_status qm_ops_quantize_per_token(const qm_tensor *input, const qm_tensor *scales,
                                     const qm_tensor *zero_points, int64_t quant_min,
                                     int64_t quant_max, const qm_tensor *out, qm_error *err)
@@ -59,7 +67,9 @@ qm_status qm_ops_quantize_per_token(const qm_tensor *input, const qm_tensor *sca
                              .max = quant_max};
     return qm_ops_convert(&r, err);
 }
+#endif
 
+#if QM_HAS(dequantize_per_tensor)
 qm_status qm_ops_dequantize_per_tensor(const qm_tensor *input, double scale, int64_t zero_point,
                                        const qm_tensor *out, qm_error *err)
 {
@@ -67,7 +77,9 @@ qm_status qm_ops_dequantize_per_tensor(const qm_tensor *input, double scale, int
     const qm_tensor zero_points = {.dtype = QM_INT64, .data = &zero_point};
     return qm_ops_dequantize_per_tensor_indirect(input, &scales, &zero_points, out, err);
 }
+#endif
 
+#if QM_HAS(dequantize_per_tensor_indirect) || QM_HAS(dequantize_per_tensor)
 qm_status qm_ops_dequantize_per_tensor_indirect(const qm_tensor *input, const qm_tensor *scale,
                                                 const qm_tensor *zero_point, const qm_tensor *out,
                                                 qm_error *err)
@@ -76,7 +88,9 @@ qm_status qm_ops_dequantize_per_tensor_indirect(const qm_tensor *input, const qm
                              .per = QM_PER_TENSOR};
     return qm_ops_convert(&r, err);
 }
+#endif
 
+#if QM_HAS(dequantize_per_channel)
 qm_status qm_ops_dequantize_per_channel(const qm_tensor *input, const qm_tensor *scales,
                                         const qm_tensor *zero_points, int64_t axis,
                                         const qm_tensor *out, qm_error *err)
@@ -85,7 +99,9 @@ qm_status qm_ops_dequantize_per_channel(const qm_tensor *input, const qm_tensor 
                              .per = QM_PER_CHANNEL,    .axis = axis};
     return qm_ops_convert(&r, err);
 }
+#endif
 
+#if QM_HAS(dequantize_per_token)
 qm_status qm_ops_dequantize_per_token(const qm_tensor *input, const qm_tensor *scales,
                                       const qm_tensor *zero_points, const qm_tensor *out,
                                       qm_error *err)
@@ -94,3 +110,4 @@ qm_status qm_ops_dequantize_per_token(const qm_tensor *input, const qm_tensor *s
                              .per = QM_PER_TOKEN};
     return qm_ops_convert(&r, err);
 }
+#endif

@@ -192,8 +192,8 @@ static qm_dtype attention_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_attention_ops[] = {
-    {"Attention", 3, 7, attention_shape, attention, .optional_outputs = 3,
-     .index_inputs = QM_INPUT(MASK) | QM_INPUT(VALID_KEYS), .in_float32 = true,
-     .type = attention_type, .rank = qm_rank_of_input},
+    QM_OP(Attention, 3, 7, attention_shape, attention, .optional_outputs = 3,
+          .index_inputs = QM_INPUT(MASK) | QM_INPUT(VALID_KEYS), .in_float32 = true,
+          .type = attention_type, .rank = qm_rank_of_input),
     {0},
 };

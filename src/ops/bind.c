@@ -3,7 +3,7 @@
 static qm_status find_definitions(qm_module *module, qm_error *err)
 {
     qm_map unknown = {0};
-    bool complete = true;
+    bool complete = true, left_out = false;
     for (qm_graph *graph = module->graph; graph; graph = graph->next) {
         QM_EACH_NODE (node, graph) {
             if (!node->definition || !qm_same(node->definition->name, node->op))
@@ -15,12 +15,25 @@ static qm_status find_definitions(qm_module *module, qm_error *err)
             qm_error_append(err, "%s %s (node '%s')", complete ? "" : ",", node->op,
                             qm_node_label(node));
             complete = false;
+            left_out |= qm_op_exists(node->op);
             /* Without memory for it, a name is only listed again. */
             (void)qm_map_put(&unknown, node->op, node);
         }
     }
+    if (left_out)
+        qm_error_append(err, "; this build has only those that QMILL_OPS named, and 'qmill inspect "
+                             "--ops' of a whole build lists what a model needs");
     qm_map_free(&unknown);
     return complete ? QM_OK : QM_ERR_UNSUPPORTED;
+}
+
+/* The names are the table's own, so their addresses tell them apart. */
+static bool note_operator(qm_name_list *names, const qm_op *op)
+{
+    for (size_t i = 0; i < names->count; i++)
+        if (names->items[i] == op->name)
+            return true;
+    return qm_op_find(op->name) != op || QM_PUSH(*names, op->name);
 }
 
 static qm_status check_counts(const qm_node *node, qm_error *err)
@@ -87,6 +100,9 @@ static qm_status bind_graph(qm_graph *graph, qm_error *err);
 
 static qm_status bind_node(qm_node *node, qm_error *err)
 {
+    qm_name_list *operators = node->graph->module->operators;
+    if (operators && !note_operator(operators, node->definition))
+        return QM_NOMEM(err);
     QM_TRY(check_counts(node, err));
     for (const qm_attr *attr = node->attrs; attr; attr = attr->next)
         if (attr->graph)

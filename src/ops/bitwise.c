@@ -39,14 +39,14 @@ static qm_status shift(const qm_call *call)
 }
 
 const qm_op qm_bitwise_ops[] = {
-    QM_UNARY_OP("Not", deny),
-    QM_BINARY_OP("And", both),
-    QM_BINARY_OP("Or", either),
-    QM_BINARY_OP("Xor", only_one),
-    QM_UNARY_OP("BitwiseNot", invert),
-    QM_BINARY_OP("BitwiseAnd", both),
-    QM_BINARY_OP("BitwiseOr", either),
-    QM_BINARY_OP("BitwiseXor", only_one),
-    {"BitShift", 2, 2, qm_binary_shape, shift, QM_FLOW_ELEMENTWISE, .detail = &left},
+    QM_UNARY_OP(Not, deny),
+    QM_BINARY_OP(And, both),
+    QM_BINARY_OP(Or, either),
+    QM_BINARY_OP(Xor, only_one),
+    QM_UNARY_OP(BitwiseNot, invert),
+    QM_BINARY_OP(BitwiseAnd, both),
+    QM_BINARY_OP(BitwiseOr, either),
+    QM_BINARY_OP(BitwiseXor, only_one),
+    QM_OP(BitShift, 2, 2, qm_binary_shape, shift, QM_FLOW_ELEMENTWISE, .detail = &left),
     {0},
 };

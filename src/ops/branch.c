@@ -43,7 +43,7 @@ static int if_rank(const qm_node *node)
 }
 
 const qm_op qm_branch_ops[] = {
-    {"If", 1, 1, NULL, run_if, .optional_outputs = QM_VARIADIC, .index_inputs = QM_INPUT(0),
-     .type = if_type, .rank = if_rank},
+    QM_OP(If, 1, 1, NULL, run_if, .optional_outputs = QM_VARIADIC, .index_inputs = QM_INPUT(0),
+          .type = if_type, .rank = if_rank),
     {0},
 };

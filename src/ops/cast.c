@@ -72,10 +72,10 @@ static qm_dtype cast_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_cast_ops[] = {
-    {"Cast", 1, 1, qm_shape_of_input, cast, QM_FLOW_ELEMENTWISE, .type = cast_type},
+    QM_OP(Cast, 1, 1, qm_shape_of_input, cast, QM_FLOW_ELEMENTWISE, .type = cast_type),
     /* Input 1 gives a type and nothing else. */
-    {"CastLike", 2, 2, qm_shape_of_input, cast, QM_FLOW_ELEMENTWISE, .index_inputs = QM_INPUT(1),
-     .type = qm_type_of_input_1},
-    {"BitCast", 1, 1, bit_cast_shape, qm_copy_input, QM_FLOW_ELEMENTWISE, .type = cast_type},
+    QM_OP(CastLike, 2, 2, qm_shape_of_input, cast, QM_FLOW_ELEMENTWISE, .index_inputs = QM_INPUT(1),
+          .type = qm_type_of_input_1),
+    QM_OP(BitCast, 1, 1, bit_cast_shape, qm_copy_input, QM_FLOW_ELEMENTWISE, .type = cast_type),
     {0},
 };

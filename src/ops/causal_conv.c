@@ -75,7 +75,7 @@ static qm_status causal_conv(const qm_call *call)
 }
 
 const qm_op qm_causal_conv_ops[] = {
-    {"CausalConvWithState", 2, 4, causal_conv_shape, causal_conv, .optional_outputs = 1,
-     .in_float32 = true, .rank = qm_rank_three},
+    QM_OP(CausalConvWithState, 2, 4, causal_conv_shape, causal_conv, .optional_outputs = 1,
+          .in_float32 = true, .rank = qm_rank_three),
     {0},
 };

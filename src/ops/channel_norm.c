@@ -180,12 +180,12 @@ static qm_status lrn(const qm_call *call)
 }
 
 const qm_op qm_channel_norm_ops[] = {
-    {"BatchNormalization", 5, 5, batch_norm_shape, batch_norm, .optional_outputs = 2,
-     .in_float32 = true, .type = batch_norm_type, .rank = qm_rank_of_input},
-    {"InstanceNormalization", 3, 3, instance_norm_shape, instance_norm, .in_float32 = true,
-     .rank = qm_rank_of_input},
-    {"GroupNormalization", 3, 3, group_norm_shape, group_norm, .in_float32 = true,
-     .rank = qm_rank_of_input},
-    {"LRN", 1, 1, lrn_shape, lrn, .in_float32 = true, .rank = qm_rank_of_input},
+    QM_OP(BatchNormalization, 5, 5, batch_norm_shape, batch_norm, .optional_outputs = 2,
+          .in_float32 = true, .type = batch_norm_type, .rank = qm_rank_of_input),
+    QM_OP(InstanceNormalization, 3, 3, instance_norm_shape, instance_norm, .in_float32 = true,
+          .rank = qm_rank_of_input),
+    QM_OP(GroupNormalization, 3, 3, group_norm_shape, group_norm, .in_float32 = true,
+          .rank = qm_rank_of_input),
+    QM_OP(LRN, 1, 1, lrn_shape, lrn, .in_float32 = true, .rank = qm_rank_of_input),
     {0},
 };

@@ -117,11 +117,11 @@ static int size_rank(const qm_node *node)
 }
 
 const qm_op qm_constant_ops[] = {
-    {"Constant", 0, 0, constant_shape, constant, .type = constant_type, .rank = constant_rank},
-    {"ConstantOfShape", 1, 1, fill_shape, fill, .shape_inputs = QM_INPUT(0), .type = fill_type,
-     .rank = fill_rank},
-    {"Shape", 1, 1, dimensions_shape, dimensions, QM_FLOW_MEASURES, .type = qm_type_int64,
-     .rank = qm_rank_one},
-    {"Size", 1, 1, size_shape, size, QM_FLOW_MEASURES, .type = qm_type_int64, .rank = size_rank},
+    QM_OP(Constant, 0, 0, constant_shape, constant, .type = constant_type, .rank = constant_rank),
+    QM_OP(ConstantOfShape, 1, 1, fill_shape, fill, .shape_inputs = QM_INPUT(0), .type = fill_type,
+          .rank = fill_rank),
+    QM_OP(Shape, 1, 1, dimensions_shape, dimensions, QM_FLOW_MEASURES, .type = qm_type_int64,
+          .rank = qm_rank_one),
+    QM_OP(Size, 1, 1, size_shape, size, QM_FLOW_MEASURES, .type = qm_type_int64, .rank = size_rank),
     {0},
 };

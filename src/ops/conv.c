@@ -220,18 +220,18 @@ static int axis_one(const qm_node *node)
 }
 
 const qm_op qm_conv_ops[] = {
-    {"Conv", 2, 3, conv_shape, conv, .in_float32 = true, .rank = rank_of_weight,
-     .weight_axis = axis_zero},
-    {"ConvTranspose", 2, 3, conv_transpose_shape, conv_transpose, .in_float32 = true,
-     .rank = rank_of_weight, .weight_axis = axis_one},
-    {"ConvInteger", 2, 4, conv_integer_shape, conv_integer, .type = qm_type_of_sums,
-     .rank = rank_of_weight},
-    {"QLinearConv", 8, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_7,
-     .rank = qm_rank_of_input},
+    QM_OP(Conv, 2, 3, conv_shape, conv, .in_float32 = true, .rank = rank_of_weight,
+          .weight_axis = axis_zero),
+    QM_OP(ConvTranspose, 2, 3, conv_transpose_shape, conv_transpose, .in_float32 = true,
+          .rank = rank_of_weight, .weight_axis = axis_one),
+    QM_OP(ConvInteger, 2, 4, conv_integer_shape, conv_integer, .type = qm_type_of_sums,
+          .rank = rank_of_weight),
+    QM_OP(QLinearConv, 8, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_7,
+          .rank = qm_rank_of_input),
     /* The engine makes these. Their inputs are QGemm's, so their output may be float. */
-    {"qmill.QConv", 5, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_8,
-     .rank = qm_rank_of_input},
-    {"qmill.QConvTranspose", 5, 9, conv_transpose_shape, conv_transpose, .in_float32 = true,
-     .type = qm_type_of_input_8, .rank = qm_rank_of_input},
+    QM_OP_IN("qmill", QConv, 5, 9, conv_shape, conv, .in_float32 = true, .type = qm_type_of_input_8,
+             .rank = qm_rank_of_input),
+    QM_OP_IN("qmill", QConvTranspose, 5, 9, conv_transpose_shape, conv_transpose,
+             .in_float32 = true, .type = qm_type_of_input_8, .rank = qm_rank_of_input),
     {0},
 };

@@ -72,11 +72,11 @@ static const accumulation sum = {&qm_binary_add, 0}, product = {&qm_binary_multi
                           exponentials = {&log_add_exp, -INFINITY};
 
 const qm_op qm_cumulative_ops[] = {
-    {"CumSum", 2, 2, qm_shape_of_input, accumulate, .index_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_input, .detail = &sum},
-    {"CumProd", 2, 2, qm_shape_of_input, accumulate, .index_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_input, .detail = &product},
-    {"LogCumSumExp", 1, 1, qm_shape_of_input, accumulate, .rank = qm_rank_of_input,
-     .detail = &exponentials},
+    QM_OP(CumSum, 2, 2, qm_shape_of_input, accumulate, .index_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_input, .detail = &sum),
+    QM_OP(CumProd, 2, 2, qm_shape_of_input, accumulate, .index_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_input, .detail = &product),
+    QM_OP(LogCumSumExp, 1, 1, qm_shape_of_input, accumulate, .rank = qm_rank_of_input,
+          .detail = &exponentials),
     {0},
 };

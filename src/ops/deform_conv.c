@@ -88,7 +88,7 @@ static qm_status deform_conv(const qm_call *call)
 }
 
 const qm_op qm_deform_conv_ops[] = {
-    {"DeformConv", 3, 5, deform_conv_shape, deform_conv, .index_inputs = QM_INPUT(OFFSETS),
-     .in_float32 = true, .rank = qm_rank_of_input},
+    QM_OP(DeformConv, 3, 5, deform_conv_shape, deform_conv, .index_inputs = QM_INPUT(OFFSETS),
+          .in_float32 = true, .rank = qm_rank_of_input),
     {0},
 };

@@ -104,7 +104,7 @@ static qm_status dynamic_matmul(const qm_call *call)
 }
 
 const qm_op qm_dynamic_ops[] = {
-    {"com.microsoft.DynamicQuantizeMatMul", 3, 5, dynamic_shape, dynamic_matmul,
-     .rank = qm_rank_of_input},
+    QM_OP_IN("com.microsoft", DynamicQuantizeMatMul, 3, 5, dynamic_shape, dynamic_matmul,
+             .rank = qm_rank_of_input),
     {0},
 };

@@ -242,6 +242,6 @@ static int einsum_rank(const qm_node *node)
 }
 
 const qm_op qm_einsum_ops[] = {
-    {"Einsum", 1, QM_VARIADIC, einsum_shape, einsum, .rank = einsum_rank},
+    QM_OP(Einsum, 1, QM_VARIADIC, einsum_shape, einsum, .rank = einsum_rank),
     {0},
 };

@@ -49,10 +49,8 @@ void qm_unary_apply(const qm_call *call, const qm_unary *unary, double alpha, do
 qm_status qm_unary_shape(const qm_call *call);
 qm_status qm_unary_run(const qm_call *call);
 
-#define QM_UNARY_OP(name, unary)                                                                   \
-    {                                                                                              \
-        name, 1, 1, qm_unary_shape, qm_unary_run, QM_FLOW_ELEMENTWISE, .detail = &(unary)          \
-    }
+#define QM_UNARY_OP(op, unary)                                                                     \
+    QM_OP(op, 1, 1, qm_unary_shape, qm_unary_run, QM_FLOW_ELEMENTWISE, .detail = &(unary))
 
 /* ---- Two inputs or more, broadcast and combined from the left ---- */
 
@@ -120,9 +118,7 @@ qm_status qm_broadcast_shape(const qm_call *call);
 qm_status qm_binary_shape(const qm_call *call);
 qm_status qm_binary_run(const qm_call *call);
 
-#define QM_BINARY_OP(name, binary)                                                                 \
-    {                                                                                              \
-        name, 2, 2, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE, .detail = &(binary)       \
-    }
+#define QM_BINARY_OP(op, binary)                                                                   \
+    QM_OP(op, 2, 2, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE, .detail = &(binary))
 
 #endif

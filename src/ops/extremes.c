@@ -139,9 +139,9 @@ static qm_status top_k(const qm_call *call)
 }
 
 const qm_op qm_extremes_ops[] = {
-    {"ArgMax", 1, 1, arg_shape, arg_max, .type = qm_type_int64, .rank = arg_rank},
-    {"ArgMin", 1, 1, arg_shape, arg_min, .type = qm_type_int64, .rank = arg_rank},
-    {"TopK", 2, 2, top_shape, top_k, QM_FLOW_SELECTS, .optional_outputs = 1,
-     .shape_inputs = QM_INPUT(1), .type = qm_type_then_indices, .rank = qm_rank_of_input},
+    QM_OP(ArgMax, 1, 1, arg_shape, arg_max, .type = qm_type_int64, .rank = arg_rank),
+    QM_OP(ArgMin, 1, 1, arg_shape, arg_min, .type = qm_type_int64, .rank = arg_rank),
+    QM_OP(TopK, 2, 2, top_shape, top_k, QM_FLOW_SELECTS, .optional_outputs = 1,
+          .shape_inputs = QM_INPUT(1), .type = qm_type_then_indices, .rank = qm_rank_of_input),
     {0},
 };

@@ -167,12 +167,12 @@ static qm_status triangle(const qm_call *call)
 }
 
 const qm_op qm_figures_ops[] = {
-    {"Range", 3, 3, range_shape, range, .shape_inputs = QM_INPUT(0) | QM_INPUT(1) | QM_INPUT(2),
-     .rank = qm_rank_one},
-    {"OneHot", 3, 3, one_hot_shape, one_hot, .shape_inputs = QM_INPUT(1),
-     .index_inputs = QM_INPUT(0) | QM_INPUT(2), .type = one_hot_type, .rank = one_hot_rank},
-    {"EyeLike", 1, 1, eye_shape, eye, QM_FLOW_MEASURES, .type = eye_type, .rank = qm_rank_two},
-    {"Trilu", 1, 2, triangle_shape, triangle, .index_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_input},
+    QM_OP(Range, 3, 3, range_shape, range, .shape_inputs = QM_INPUT(0) | QM_INPUT(1) | QM_INPUT(2),
+          .rank = qm_rank_one),
+    QM_OP(OneHot, 3, 3, one_hot_shape, one_hot, .shape_inputs = QM_INPUT(1),
+          .index_inputs = QM_INPUT(0) | QM_INPUT(2), .type = one_hot_type, .rank = one_hot_rank),
+    QM_OP(EyeLike, 1, 1, eye_shape, eye, QM_FLOW_MEASURES, .type = eye_type, .rank = qm_rank_two),
+    QM_OP(Trilu, 1, 2, triangle_shape, triangle, .index_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_input),
     {0},
 };

@@ -186,11 +186,11 @@ static int filtered_rank(const qm_node *node)
 }
 
 const qm_op qm_filter_ops[] = {
-    {"NonZero", 1, 1, NULL, nonzero, .type = qm_type_int64, .rank = qm_rank_two},
-    {"Compress", 2, 2, NULL, compress, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1),
-     .rank = filtered_rank},
+    QM_OP(NonZero, 1, 1, NULL, nonzero, .type = qm_type_int64, .rank = qm_rank_two),
+    QM_OP(Compress, 2, 2, NULL, compress, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1),
+          .rank = filtered_rank),
     /* Rounding would change which elements are equal, so codes cannot pass. */
-    {"Unique", 1, 1, NULL, unique, .optional_outputs = 3, .type = qm_type_then_indices,
-     .rank = filtered_rank},
+    QM_OP(Unique, 1, 1, NULL, unique, .optional_outputs = 3, .type = qm_type_then_indices,
+          .rank = filtered_rank),
     {0},
 };

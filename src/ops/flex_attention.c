@@ -87,6 +87,7 @@ static qm_status flex_attention(const qm_call *call)
 }
 
 const qm_op qm_flex_attention_ops[] = {
-    {"ai.onnx.preview.FlexAttention", 3, 3, flex_shape, flex_attention, .rank = qm_rank_of_input},
+    QM_OP_IN("ai.onnx.preview", FlexAttention, 3, 3, flex_shape, flex_attention,
+             .rank = qm_rank_of_input),
     {0},
 };

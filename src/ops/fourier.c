@@ -183,9 +183,9 @@ static qm_status stft(const qm_call *call)
 }
 
 const qm_op qm_fourier_ops[] = {
-    {"DFT", 1, 3, dft_shape, dft, .shape_inputs = QM_INPUT(DFT_LENGTH) | QM_INPUT(DFT_AXIS),
-     .rank = qm_rank_of_input},
-    {"STFT", 2, 4, stft_shape, stft, .shape_inputs = QM_INPUT(FRAME_STEP) | QM_INPUT(FRAME_LENGTH),
-     .rank = qm_rank_four},
+    QM_OP(DFT, 1, 3, dft_shape, dft, .shape_inputs = QM_INPUT(DFT_LENGTH) | QM_INPUT(DFT_AXIS),
+          .rank = qm_rank_of_input),
+    QM_OP(STFT, 2, 4, stft_shape, stft,
+          .shape_inputs = QM_INPUT(FRAME_STEP) | QM_INPUT(FRAME_LENGTH), .rank = qm_rank_four),
     {0},
 };

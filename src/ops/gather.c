@@ -68,11 +68,11 @@ static int tuples_rank(const qm_node *node)
 }
 
 const qm_op qm_gather_ops[] = {
-    {"Gather", 2, 2, gather_shape, gather, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_gather},
-    {"GatherElements", 2, 2, places_shape, gather_places, QM_FLOW_SELECTS,
-     .index_inputs = QM_INPUT(1), .rank = qm_rank_of_input, .detail = &qm_by_element},
-    {"GatherND", 2, 2, places_shape, gather_places, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),
-     .rank = tuples_rank, .detail = &qm_by_tuple},
+    QM_OP(Gather, 2, 2, gather_shape, gather, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_gather),
+    QM_OP(GatherElements, 2, 2, places_shape, gather_places, QM_FLOW_SELECTS,
+          .index_inputs = QM_INPUT(1), .rank = qm_rank_of_input, .detail = &qm_by_element),
+    QM_OP(GatherND, 2, 2, places_shape, gather_places, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(1),
+          .rank = tuples_rank, .detail = &qm_by_tuple),
     {0},
 };

@@ -107,8 +107,8 @@ static qm_dtype gather_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_gather_blocks_ops[] = {
-    {"com.microsoft.GatherBlockQuantized", 3, 4, gather_shape, gather,
-     .index_inputs = QM_INPUT(INDICES), .in_float32 = true, .type = gather_type,
-     .rank = qm_rank_of_gather},
+    QM_OP_IN("com.microsoft", GatherBlockQuantized, 3, 4, gather_shape, gather,
+             .index_inputs = QM_INPUT(INDICES), .in_float32 = true, .type = gather_type,
+             .rank = qm_rank_of_gather),
     {0},
 };

@@ -142,9 +142,9 @@ static int affine_grid_rank(const qm_node *node)
 }
 
 const qm_op qm_grid_ops[] = {
-    {"GridSample", 2, 2, grid_sample_shape, grid_sample, .index_inputs = QM_INPUT(GRID),
-     .in_float32 = true, .rank = qm_rank_of_input},
-    {"AffineGrid", 2, 2, affine_grid_shape, affine_grid, .shape_inputs = QM_INPUT(SIZE),
-     .in_float32 = true, .rank = affine_grid_rank},
+    QM_OP(GridSample, 2, 2, grid_sample_shape, grid_sample, .index_inputs = QM_INPUT(GRID),
+          .in_float32 = true, .rank = qm_rank_of_input),
+    QM_OP(AffineGrid, 2, 2, affine_grid_shape, affine_grid, .shape_inputs = QM_INPUT(SIZE),
+          .in_float32 = true, .rank = affine_grid_rank),
     {0},
 };

@@ -155,11 +155,11 @@ static qm_status mean_variance_norm(const qm_call *call)
 }
 
 const qm_op qm_layer_norm_ops[] = {
-    {"LayerNormalization", 2, 3, rows_shape, layer_norm, .optional_outputs = 2, .in_float32 = true,
-     .type = layer_norm_type, .rank = qm_rank_of_input},
-    {"RMSNormalization", 2, 2, rows_shape, rms_norm, .in_float32 = true, .type = rms_norm_type,
-     .rank = qm_rank_of_input},
-    {"MeanVarianceNormalization", 1, 1, mean_variance_shape, mean_variance_norm, .in_float32 = true,
-     .rank = qm_rank_of_input},
+    QM_OP(LayerNormalization, 2, 3, rows_shape, layer_norm, .optional_outputs = 2,
+          .in_float32 = true, .type = layer_norm_type, .rank = qm_rank_of_input),
+    QM_OP(RMSNormalization, 2, 2, rows_shape, rms_norm, .in_float32 = true, .type = rms_norm_type,
+          .rank = qm_rank_of_input),
+    QM_OP(MeanVarianceNormalization, 1, 1, mean_variance_shape, mean_variance_norm,
+          .in_float32 = true, .rank = qm_rank_of_input),
     {0},
 };

@@ -105,8 +105,8 @@ static int det_rank(const qm_node *node)
 }
 
 const qm_op qm_linalg_ops[] = {
-    {"GroupedMatMul", 3, 4, grouped_shape, grouped_matmul, .index_inputs = QM_INPUT(CHOICES),
-     .in_float32 = true, .rank = qm_rank_three},
-    {"Det", 1, 1, det_shape, det, .rank = det_rank},
+    QM_OP(GroupedMatMul, 3, 4, grouped_shape, grouped_matmul, .index_inputs = QM_INPUT(CHOICES),
+          .in_float32 = true, .rank = qm_rank_three),
+    QM_OP(Det, 1, 1, det_shape, det, .rank = det_rank),
     {0},
 };

@@ -154,7 +154,7 @@ static qm_dtype linear_attention_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_linear_attention_ops[] = {
-    {"LinearAttention", 3, 6, linear_attention_shape, linear_attention, .optional_outputs = 2,
-     .in_float32 = true, .type = linear_attention_type, .rank = qm_rank_three},
+    QM_OP(LinearAttention, 3, 6, linear_attention_shape, linear_attention, .optional_outputs = 2,
+          .in_float32 = true, .type = linear_attention_type, .rank = qm_rank_three),
     {0},
 };

@@ -81,20 +81,18 @@ static qm_dtype bool_type(const qm_node *node, size_t output)
     return QM_BOOL;
 }
 
-#define COMPARISON_OP(name, binary)                                                                \
-    {                                                                                              \
-        name, 2, 2, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE, .type = bool_type,        \
-                                                                         .detail = &(binary)       \
-    }
+#define COMPARISON_OP(op, binary)                                                                  \
+    QM_OP(op, 2, 2, qm_binary_shape, qm_binary_run, QM_FLOW_ELEMENTWISE, .type = bool_type,        \
+          .detail = &(binary))
 
 const qm_op qm_logic_ops[] = {
-    COMPARISON_OP("Equal", equal),
-    COMPARISON_OP("Less", less),
-    COMPARISON_OP("LessOrEqual", less_or_equal),
-    COMPARISON_OP("Greater", greater),
-    COMPARISON_OP("GreaterOrEqual", greater_or_equal),
-    {"IsNaN", 1, 1, qm_shape_of_input, is_nan, QM_FLOW_ELEMENTWISE, .type = bool_type},
-    {"IsInf", 1, 1, qm_shape_of_input, is_infinite, QM_FLOW_ELEMENTWISE, .type = bool_type},
-    {"Where", 3, 3, where_shape, where, QM_FLOW_ELEMENTWISE, .type = qm_type_of_input_1},
+    COMPARISON_OP(Equal, equal),
+    COMPARISON_OP(Less, less),
+    COMPARISON_OP(LessOrEqual, less_or_equal),
+    COMPARISON_OP(Greater, greater),
+    COMPARISON_OP(GreaterOrEqual, greater_or_equal),
+    QM_OP(IsNaN, 1, 1, qm_shape_of_input, is_nan, QM_FLOW_ELEMENTWISE, .type = bool_type),
+    QM_OP(IsInf, 1, 1, qm_shape_of_input, is_infinite, QM_FLOW_ELEMENTWISE, .type = bool_type),
+    QM_OP(Where, 3, 3, where_shape, where, QM_FLOW_ELEMENTWISE, .type = qm_type_of_input_1),
     {0},
 };

@@ -265,8 +265,8 @@ static qm_dtype loop_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_loop_ops[] = {
-    {"Loop", 0, QM_VARIADIC, NULL, loop, .optional_outputs = QM_VARIADIC,
-     .index_inputs = QM_INPUT(0) | QM_INPUT(1), .type = loop_type},
-    {"Scan", 0, QM_VARIADIC, NULL, scan, .optional_outputs = QM_VARIADIC, .type = scan_type},
+    QM_OP(Loop, 0, QM_VARIADIC, NULL, loop, .optional_outputs = QM_VARIADIC,
+          .index_inputs = QM_INPUT(0) | QM_INPUT(1), .type = loop_type),
+    QM_OP(Scan, 0, QM_VARIADIC, NULL, scan, .optional_outputs = QM_VARIADIC, .type = scan_type),
     {0},
 };

@@ -80,9 +80,9 @@ static int loss_rank(const qm_node *node)
 }
 
 const qm_op qm_loss_ops[] = {
-    {"NegativeLogLikelihoodLoss", 2, 3, loss_shape, likelihood_loss,
-     .index_inputs = QM_INPUT(LABELS), .in_float32 = true, .rank = loss_rank},
-    {"SoftmaxCrossEntropyLoss", 2, 3, loss_shape, cross_entropy_loss, .optional_outputs = 1,
-     .index_inputs = QM_INPUT(LABELS), .in_float32 = true, .rank = loss_rank},
+    QM_OP(NegativeLogLikelihoodLoss, 2, 3, loss_shape, likelihood_loss,
+          .index_inputs = QM_INPUT(LABELS), .in_float32 = true, .rank = loss_rank),
+    QM_OP(SoftmaxCrossEntropyLoss, 2, 3, loss_shape, cross_entropy_loss, .optional_outputs = 1,
+          .index_inputs = QM_INPUT(LABELS), .in_float32 = true, .rank = loss_rank),
     {0},
 };

@@ -144,17 +144,17 @@ static int matmul_weight_axis(const qm_node *node)
 }
 
 const qm_op qm_matmul_ops[] = {
-    {"Gemm", 2, 3, product_shape, multiply, .in_float32 = true, .rank = gemm_rank,
-     .weight_axis = gemm_weight_axis},
-    {"MatMul", 2, 2, product_shape, multiply, .in_float32 = true, .rank = matmul_rank,
-     .weight_axis = matmul_weight_axis},
-    {"MatMulInteger", 2, 4, matmul_integer_shape, matmul_integer, .type = qm_type_of_sums,
-     .rank = matmul_rank},
-    {"QLinearMatMul", 8, 8, product_shape, multiply, .in_float32 = true,
-     .type = qm_type_of_input_7},
+    QM_OP(Gemm, 2, 3, product_shape, multiply, .in_float32 = true, .rank = gemm_rank,
+          .weight_axis = gemm_weight_axis),
+    QM_OP(MatMul, 2, 2, product_shape, multiply, .in_float32 = true, .rank = matmul_rank,
+          .weight_axis = matmul_weight_axis),
+    QM_OP(MatMulInteger, 2, 4, matmul_integer_shape, matmul_integer, .type = qm_type_of_sums,
+          .rank = matmul_rank),
+    QM_OP(QLinearMatMul, 8, 8, product_shape, multiply, .in_float32 = true,
+          .type = qm_type_of_input_7),
     /* ONNX Runtime's takes matrices only. Ours has MatMul's ranks, so that it can stand for both.
      */
-    {"com.microsoft.QGemm", 5, 9, product_shape, multiply, .in_float32 = true,
-     .type = qm_type_of_input_8},
+    QM_OP_IN("com.microsoft", QGemm, 5, 9, product_shape, multiply, .in_float32 = true,
+             .type = qm_type_of_input_8),
     {0},
 };

@@ -8,6 +8,7 @@
 
 #include "graph/attr.h"
 #include "graph/module.h"
+#include "kernels/selection.h"
 
 /* One use of an operator. `in` and `out` reach at least to the operator's greatest counts, and an
  * input that is left out is NULL. Captured values follow the inputs. */
@@ -56,8 +57,22 @@ typedef struct qm_op {
     const void *detail;
 } qm_op;
 
-/* NULL if there is no such operator. */
+/* A row of the table: QM_OP(Relu, the other fields), or QM_OP_IN("domain", Name, the same). In a
+ * build that leaves the operator out, only its name remains. cmake/Selection.cmake learns the names
+ * from the lines that start with these, or with another macro whose name ends in _OP. */
+#define QM_OP(op, ...)                                                                             \
+    {                                                                                              \
+        .name = #op, QM_IF_SELECTED(op, __VA_ARGS__)                                               \
+    }
+#define QM_OP_IN(domain, op, ...)                                                                  \
+    {                                                                                              \
+        .name = domain "." #op, QM_IF_SELECTED(op, __VA_ARGS__)                                    \
+    }
+
+/* NULL if there is no such operator in this build. */
 const qm_op *qm_op_find(const char *name);
+/* Whether qmill has the operator, be it left out of this build or not. */
+bool qm_op_exists(const char *name);
 
 /* Offers every operator's name. */
 void qm_op_suggest(qm_suggestion *suggestion);

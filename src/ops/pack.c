@@ -164,8 +164,8 @@ static qm_dtype unpack_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_pack_ops[] = {
-    {"Pack", 1, 1, pack_shape, pack, .type = pack_type, .rank = qm_rank_of_input},
-    {"Unpack", 2, 2, unpack_shape, unpack, .shape_inputs = QM_INPUT(1), .type = unpack_type,
-     .rank = qm_rank_of_input},
+    QM_OP(Pack, 1, 1, pack_shape, pack, .type = pack_type, .rank = qm_rank_of_input),
+    QM_OP(Unpack, 2, 2, unpack_shape, unpack, .shape_inputs = QM_INPUT(1), .type = unpack_type,
+          .rank = qm_rank_of_input),
     {0},
 };

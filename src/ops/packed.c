@@ -127,9 +127,9 @@ static qm_status half_matmul(const qm_call *call)
 }
 
 const qm_op qm_packed_ops[] = {
-    {"com.microsoft.MatMulNBits", 3, QM_NBITS_BIAS + 1, nbits_shape, nbits_matmul,
-     .in_float32 = true, .rank = qm_rank_of_input},
-    {"qmill.HalfMatMul", 2, QM_HALF_BIAS + 1, half_shape, half_matmul, .in_float32 = true,
-     .rank = qm_rank_of_input},
+    QM_OP_IN("com.microsoft", MatMulNBits, 3, QM_NBITS_BIAS + 1, nbits_shape, nbits_matmul,
+             .in_float32 = true, .rank = qm_rank_of_input),
+    QM_OP_IN("qmill", HalfMatMul, 2, QM_HALF_BIAS + 1, half_shape, half_matmul, .in_float32 = true,
+             .rank = qm_rank_of_input),
     {0},
 };

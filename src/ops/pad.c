@@ -173,9 +173,9 @@ static qm_status centre(const qm_call *call)
 
 const qm_op qm_pad_ops[] = {
     /* The value is a data input: whoever passes codes must give it as a code, even if it is 0. */
-    {"Pad", 2, 4, pad_shape, pad, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1) | QM_INPUT(3),
-     .rank = qm_rank_of_input},
-    {"CenterCropPad", 2, 2, centre_shape, centre, .shape_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_input},
+    QM_OP(Pad, 2, 4, pad_shape, pad, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1) | QM_INPUT(3),
+          .rank = qm_rank_of_input),
+    QM_OP(CenterCropPad, 2, 2, centre_shape, centre, .shape_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_input),
     {0},
 };

@@ -187,16 +187,16 @@ static qm_dtype max_pool_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_pool_ops[] = {
-    {"MaxPool", 1, 1, pool_shape, max_pool, QM_FLOW_SELECTS, .optional_outputs = 1,
-     .type = max_pool_type, .rank = qm_rank_of_input},
-    {"GlobalMaxPool", 1, 1, pool_shape, max_pool, QM_FLOW_SELECTS, .rank = qm_rank_of_input},
-    {"AveragePool", 1, 1, float_pool_shape, average_pool, .rank = qm_rank_of_input},
-    {"GlobalAveragePool", 1, 1, float_pool_shape, average_pool, .rank = qm_rank_of_input},
-    {"LpPool", 1, 1, float_pool_shape, lp_pool, .rank = qm_rank_of_input},
-    {"GlobalLpPool", 1, 1, float_pool_shape, lp_pool, .rank = qm_rank_of_input},
-    {"com.microsoft.QLinearAveragePool", 2, 5, integer_pool_shape, integer_average_pool,
-     .rank = qm_rank_of_input},
-    {"com.microsoft.QLinearGlobalAveragePool", 2, 5, integer_pool_shape, integer_average_pool,
-     .rank = qm_rank_of_input},
+    QM_OP(MaxPool, 1, 1, pool_shape, max_pool, QM_FLOW_SELECTS, .optional_outputs = 1,
+          .type = max_pool_type, .rank = qm_rank_of_input),
+    QM_OP(GlobalMaxPool, 1, 1, pool_shape, max_pool, QM_FLOW_SELECTS, .rank = qm_rank_of_input),
+    QM_OP(AveragePool, 1, 1, float_pool_shape, average_pool, .rank = qm_rank_of_input),
+    QM_OP(GlobalAveragePool, 1, 1, float_pool_shape, average_pool, .rank = qm_rank_of_input),
+    QM_OP(LpPool, 1, 1, float_pool_shape, lp_pool, .rank = qm_rank_of_input),
+    QM_OP(GlobalLpPool, 1, 1, float_pool_shape, lp_pool, .rank = qm_rank_of_input),
+    QM_OP_IN("com.microsoft", QLinearAveragePool, 2, 5, integer_pool_shape, integer_average_pool,
+             .rank = qm_rank_of_input),
+    QM_OP_IN("com.microsoft", QLinearGlobalAveragePool, 2, 5, integer_pool_shape,
+             integer_average_pool, .rank = qm_rank_of_input),
     {0},
 };

@@ -105,9 +105,9 @@ static qm_dtype lookup_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_qlinear_ops[] = {
-    {"com.microsoft.QLinearAdd", 2, 8, binary_shape, add, .flow = QM_FLOW_COMPUTES},
-    {"com.microsoft.QLinearMul", 2, 8, binary_shape, multiply, .flow = QM_FLOW_COMPUTES},
-    /* Any function of one 8-bit tensor. The engine makes these; no file holds them. */
+    QM_OP_IN("com.microsoft", QLinearAdd, 2, 8, binary_shape, add, .flow = QM_FLOW_COMPUTES),
+    QM_OP_IN("com.microsoft", QLinearMul, 2, 8, binary_shape, multiply, .flow = QM_FLOW_COMPUTES),
+    /* Any function of one 8-bit tensor. The engine makes these, so every build has it. */
     {"qmill.Lookup", 2, 2, lookup_shape, lookup, .type = lookup_type, .rank = qm_rank_of_input},
     {0},
 };

@@ -222,12 +222,12 @@ static qm_dtype dynamic_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_quantize_ops[] = {
-    {"QuantizeLinear", 2, 3, quantize_shape, quantize, .index_inputs = QM_INPUT(1) | QM_INPUT(2),
-     .in_float32 = true, .type = quantize_type, .rank = qm_rank_of_input},
-    {"DequantizeLinear", 2, 3, dequantize_shape, dequantize,
-     .index_inputs = QM_INPUT(1) | QM_INPUT(2), .in_float32 = true, .type = dequantize_type,
-     .rank = qm_rank_of_input},
-    {"DynamicQuantizeLinear", 1, 1, dynamic_shape, dynamic_quantize, .optional_outputs = 2,
-     .type = dynamic_type, .rank = qm_rank_of_input},
+    QM_OP(QuantizeLinear, 2, 3, quantize_shape, quantize, .index_inputs = QM_INPUT(1) | QM_INPUT(2),
+          .in_float32 = true, .type = quantize_type, .rank = qm_rank_of_input),
+    QM_OP(DequantizeLinear, 2, 3, dequantize_shape, dequantize,
+          .index_inputs = QM_INPUT(1) | QM_INPUT(2), .in_float32 = true, .type = dequantize_type,
+          .rank = qm_rank_of_input),
+    QM_OP(DynamicQuantizeLinear, 1, 1, dynamic_shape, dynamic_quantize, .optional_outputs = 2,
+          .type = dynamic_type, .rank = qm_rank_of_input),
     {0},
 };

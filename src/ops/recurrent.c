@@ -126,19 +126,17 @@ static qm_status recurrent(const qm_call *call)
     return qm_recurrence_run(call, &r, (qm_cell_products){multiply, &products}, room);
 }
 
-#define RECURRENT_OP(name, inputs, states, cell)                                                   \
-    {                                                                                              \
-        name, 3, inputs, recurrent_shape, recurrent,                                               \
-            .optional_outputs = (states), .index_inputs = QM_INPUT(QM_RNN_LENGTHS),                \
-            .in_float32 = true, .rank = qm_rank_four, .detail = &(cell)                            \
-    }
+#define RECURRENT(inputs, states, cell)                                                            \
+    3, inputs, recurrent_shape, recurrent,                                                         \
+        .optional_outputs = (states), .index_inputs = QM_INPUT(QM_RNN_LENGTHS),                    \
+        .in_float32 = true, .rank = qm_rank_four, .detail = &(cell)
 
 const qm_op qm_recurrent_ops[] = {
-    RECURRENT_OP("RNN", 6, 1, qm_rnn_cell),
-    RECURRENT_OP("GRU", 6, 1, qm_gru_cell),
-    RECURRENT_OP("LSTM", 8, 2, qm_lstm_cell),
-    RECURRENT_OP("qmill.DynamicRNN", QM_RNN_INPUTS, 1, qm_rnn_cell),
-    RECURRENT_OP("qmill.DynamicGRU", QM_RNN_INPUTS, 1, qm_gru_cell),
-    RECURRENT_OP("com.microsoft.DynamicQuantizeLSTM", QM_RNN_INPUTS, 2, qm_lstm_cell),
+    QM_OP(RNN, RECURRENT(6, 1, qm_rnn_cell)),
+    QM_OP(GRU, RECURRENT(6, 1, qm_gru_cell)),
+    QM_OP(LSTM, RECURRENT(8, 2, qm_lstm_cell)),
+    QM_OP_IN("qmill", DynamicRNN, RECURRENT(QM_RNN_INPUTS, 1, qm_rnn_cell)),
+    QM_OP_IN("qmill", DynamicGRU, RECURRENT(QM_RNN_INPUTS, 1, qm_gru_cell)),
+    QM_OP_IN("com.microsoft", DynamicQuantizeLSTM, RECURRENT(QM_RNN_INPUTS, 2, qm_lstm_cell)),
     {0},
 };

@@ -197,25 +197,20 @@ static int reduce_rank(const qm_node *node)
     return rank == QM_UNKNOWN || count == QM_UNKNOWN ? QM_UNKNOWN : rank - count;
 }
 
-#define REDUCE_OP(name, flow, ...)                                                                 \
-    {                                                                                              \
-        name, 1, 2, reduce_shape, reduce, flow, .shape_inputs = QM_INPUT(1), .rank = reduce_rank,  \
-                                                .detail = &(const reduction)                       \
-        {                                                                                          \
-            __VA_ARGS__                                                                            \
-        }                                                                                          \
-    }
+#define REDUCE_OP(op, flow, ...)                                                                   \
+    QM_OP(op, 1, 2, reduce_shape, reduce, flow, .shape_inputs = QM_INPUT(1), .rank = reduce_rank,  \
+          .detail = &(const reduction){__VA_ARGS__})
 
 const qm_op qm_reduce_ops[] = {
-    REDUCE_OP("ReduceSum", QM_FLOW_COMPUTES, &sum, .integer = add),
-    REDUCE_OP("ReduceMean", QM_FLOW_COMPUTES, &sum, .integer = add, .averages = true),
-    REDUCE_OP("ReduceProd", QM_FLOW_COMPUTES, &product, .integer = multiply),
-    REDUCE_OP("ReduceMax", QM_FLOW_SELECTS, &largest, .integer = keep_larger),
-    REDUCE_OP("ReduceMin", QM_FLOW_SELECTS, &smallest, .integer = keep_smaller),
-    REDUCE_OP("ReduceL1", QM_FLOW_COMPUTES, &magnitudes, .integer = add_magnitude),
-    REDUCE_OP("ReduceL2", QM_FLOW_COMPUTES, &squares, .finish = sqrt),
-    REDUCE_OP("ReduceSumSquare", QM_FLOW_COMPUTES, &squares, .integer = add_square),
-    REDUCE_OP("ReduceLogSum", QM_FLOW_COMPUTES, &sum, .finish = log),
-    REDUCE_OP("ReduceLogSumExp", QM_FLOW_COMPUTES, .fold = &exponentials),
+    REDUCE_OP(ReduceSum, QM_FLOW_COMPUTES, &sum, .integer = add),
+    REDUCE_OP(ReduceMean, QM_FLOW_COMPUTES, &sum, .integer = add, .averages = true),
+    REDUCE_OP(ReduceProd, QM_FLOW_COMPUTES, &product, .integer = multiply),
+    REDUCE_OP(ReduceMax, QM_FLOW_SELECTS, &largest, .integer = keep_larger),
+    REDUCE_OP(ReduceMin, QM_FLOW_SELECTS, &smallest, .integer = keep_smaller),
+    REDUCE_OP(ReduceL1, QM_FLOW_COMPUTES, &magnitudes, .integer = add_magnitude),
+    REDUCE_OP(ReduceL2, QM_FLOW_COMPUTES, &squares, .finish = sqrt),
+    REDUCE_OP(ReduceSumSquare, QM_FLOW_COMPUTES, &squares, .integer = add_square),
+    REDUCE_OP(ReduceLogSum, QM_FLOW_COMPUTES, &sum, .finish = log),
+    REDUCE_OP(ReduceLogSumExp, QM_FLOW_COMPUTES, .fold = &exponentials),
     {0},
 };

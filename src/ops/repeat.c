@@ -56,9 +56,9 @@ static qm_status tile(const qm_call *call)
 }
 
 const qm_op qm_repeat_ops[] = {
-    {"Expand", 2, 2, expand_shape, expand, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1),
-     .rank = expand_rank},
-    {"Tile", 2, 2, tile_shape, tile, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_input},
+    QM_OP(Expand, 2, 2, expand_shape, expand, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1),
+          .rank = expand_rank),
+    QM_OP(Tile, 2, 2, tile_shape, tile, QM_FLOW_SELECTS, .shape_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_input),
     {0},
 };

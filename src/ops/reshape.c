@@ -113,16 +113,17 @@ static qm_dtype dropout_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_reshape_ops[] = {
-    {"Identity", 1, 1, qm_shape_of_input, qm_copy_input, QM_FLOW_VIEW, .rank = qm_rank_of_input},
-    {"Reshape", 2, 2, reshape_shape, qm_copy_input, QM_FLOW_VIEW, .shape_inputs = QM_INPUT(1),
-     .rank = reshape_rank},
-    {"Flatten", 1, 1, flatten_shape, qm_copy_input, QM_FLOW_VIEW, .rank = qm_rank_two},
-    {"Squeeze", 1, 2, squeeze_shape, qm_copy_input, QM_FLOW_VIEW, .shape_inputs = QM_INPUT(1),
-     .rank = squeeze_rank},
-    {"Unsqueeze", 2, 2, unsqueeze_shape, qm_copy_input, QM_FLOW_VIEW, .shape_inputs = QM_INPUT(1),
-     .rank = unsqueeze_rank},
+    QM_OP(Identity, 1, 1, qm_shape_of_input, qm_copy_input, QM_FLOW_VIEW, .rank = qm_rank_of_input),
+    QM_OP(Reshape, 2, 2, reshape_shape, qm_copy_input, QM_FLOW_VIEW, .shape_inputs = QM_INPUT(1),
+          .rank = reshape_rank),
+    QM_OP(Flatten, 1, 1, flatten_shape, qm_copy_input, QM_FLOW_VIEW, .rank = qm_rank_two),
+    QM_OP(Squeeze, 1, 2, squeeze_shape, qm_copy_input, QM_FLOW_VIEW, .shape_inputs = QM_INPUT(1),
+          .rank = squeeze_rank),
+    QM_OP(Unsqueeze, 2, 2, unsqueeze_shape, qm_copy_input, QM_FLOW_VIEW,
+          .shape_inputs = QM_INPUT(1), .rank = unsqueeze_rank),
     /* No view, since it may have a mask to fill. */
-    {"Dropout", 1, 3, dropout_shape, dropout, QM_FLOW_SELECTS, .optional_outputs = 1,
-     .index_inputs = QM_INPUT(1) | QM_INPUT(2), .type = dropout_type, .rank = qm_rank_of_input},
+    QM_OP(Dropout, 1, 3, dropout_shape, dropout, QM_FLOW_SELECTS, .optional_outputs = 1,
+          .index_inputs = QM_INPUT(1) | QM_INPUT(2), .type = dropout_type,
+          .rank = qm_rank_of_input),
     {0},
 };

@@ -176,7 +176,8 @@ bool qm_resize_locate(const qm_resize *resize, const qm_resize_axis *axis, size_
 }
 
 const qm_op qm_resize_ops[] = {
-    {"Resize", 1, 4, resize_shape, run_resize, .shape_inputs = QM_INPUT(SCALES) | QM_INPUT(SIZES),
-     .index_inputs = QM_INPUT(ROI), .rank = qm_rank_of_input},
+    QM_OP(Resize, 1, 4, resize_shape, run_resize,
+          .shape_inputs = QM_INPUT(SCALES) | QM_INPUT(SIZES), .index_inputs = QM_INPUT(ROI),
+          .rank = qm_rank_of_input),
     {0},
 };

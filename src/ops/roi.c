@@ -172,9 +172,10 @@ static qm_status roi_pool(const qm_call *call)
 }
 
 const qm_op qm_roi_ops[] = {
-    {"RoiAlign", 3, 3, roi_align_shape, roi_align,
-     .index_inputs = QM_INPUT(BOXES) | QM_INPUT(IMAGES), .in_float32 = true, .rank = qm_rank_four},
-    {"MaxRoiPool", 2, 2, roi_pool_shape, roi_pool, .index_inputs = QM_INPUT(BOXES),
-     .in_float32 = true, .rank = qm_rank_four},
+    QM_OP(RoiAlign, 3, 3, roi_align_shape, roi_align,
+          .index_inputs = QM_INPUT(BOXES) | QM_INPUT(IMAGES), .in_float32 = true,
+          .rank = qm_rank_four),
+    QM_OP(MaxRoiPool, 2, 2, roi_pool_shape, roi_pool, .index_inputs = QM_INPUT(BOXES),
+          .in_float32 = true, .rank = qm_rank_four),
     {0},
 };

@@ -59,7 +59,7 @@ static qm_status rotary(const qm_call *call)
 }
 
 const qm_op qm_rotary_ops[] = {
-    {"RotaryEmbedding", 3, 4, rotary_shape, rotary, .index_inputs = QM_INPUT(POSITIONS),
-     .in_float32 = true, .rank = qm_rank_of_input},
+    QM_OP(RotaryEmbedding, 3, 4, rotary_shape, rotary, .index_inputs = QM_INPUT(POSITIONS),
+          .in_float32 = true, .rank = qm_rank_of_input),
     {0},
 };

@@ -133,11 +133,11 @@ static qm_status update_cache(const qm_call *call)
 /* The first two may compute, depending on `reduction`, so their rows cannot say that they select.
  */
 const qm_op qm_scatter_ops[] = {
-    {"ScatterElements", 3, 3, scatter_shape, scatter, .index_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_input, .detail = &qm_by_element},
-    {"ScatterND", 3, 3, scatter_shape, scatter, .index_inputs = QM_INPUT(1),
-     .rank = qm_rank_of_input, .detail = &qm_by_tuple},
-    {"TensorScatter", 2, 3, cache_shape, update_cache, QM_FLOW_SELECTS, .index_inputs = QM_INPUT(2),
-     .rank = qm_rank_of_input},
+    QM_OP(ScatterElements, 3, 3, scatter_shape, scatter, .index_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_input, .detail = &qm_by_element),
+    QM_OP(ScatterND, 3, 3, scatter_shape, scatter, .index_inputs = QM_INPUT(1),
+          .rank = qm_rank_of_input, .detail = &qm_by_tuple),
+    QM_OP(TensorScatter, 2, 3, cache_shape, update_cache, QM_FLOW_SELECTS,
+          .index_inputs = QM_INPUT(2), .rank = qm_rank_of_input),
     {0},
 };

@@ -167,11 +167,11 @@ static int concat_rank(const qm_node *node)
 }
 
 const qm_op qm_slice_ops[] = {
-    {"Slice", 3, 5, slice_shape, slice, QM_FLOW_SELECTS,
-     .shape_inputs = QM_INPUT(1) | QM_INPUT(2) | QM_INPUT(3) | QM_INPUT(4),
-     .rank = qm_rank_of_input},
-    {"Split", 1, 2, split_shape, split, QM_FLOW_SELECTS, .optional_outputs = QM_VARIADIC,
-     .shape_inputs = QM_INPUT(1), .rank = qm_rank_of_input},
-    {"Concat", 1, QM_VARIADIC, concat_shape, concat, QM_FLOW_SELECTS, .rank = concat_rank},
+    QM_OP(Slice, 3, 5, slice_shape, slice, QM_FLOW_SELECTS,
+          .shape_inputs = QM_INPUT(1) | QM_INPUT(2) | QM_INPUT(3) | QM_INPUT(4),
+          .rank = qm_rank_of_input),
+    QM_OP(Split, 1, 2, split_shape, split, QM_FLOW_SELECTS, .optional_outputs = QM_VARIADIC,
+          .shape_inputs = QM_INPUT(1), .rank = qm_rank_of_input),
+    QM_OP(Concat, 1, QM_VARIADIC, concat_shape, concat, QM_FLOW_SELECTS, .rank = concat_rank),
     {0},
 };

@@ -113,10 +113,10 @@ static qm_status lp_normalization(const qm_call *call)
 }
 
 const qm_op qm_softmax_ops[] = {
-    {"Softmax", 1, 1, lanes_shape, softmax, .in_float32 = true, .rank = qm_rank_of_input},
-    {"LogSoftmax", 1, 1, lanes_shape, log_softmax, .in_float32 = true, .rank = qm_rank_of_input},
-    {"Hardmax", 1, 1, lanes_shape, hardmax, .in_float32 = true, .rank = qm_rank_of_input},
-    {"LpNormalization", 1, 1, lanes_shape, lp_normalization, .in_float32 = true,
-     .rank = qm_rank_of_input},
+    QM_OP(Softmax, 1, 1, lanes_shape, softmax, .in_float32 = true, .rank = qm_rank_of_input),
+    QM_OP(LogSoftmax, 1, 1, lanes_shape, log_softmax, .in_float32 = true, .rank = qm_rank_of_input),
+    QM_OP(Hardmax, 1, 1, lanes_shape, hardmax, .in_float32 = true, .rank = qm_rank_of_input),
+    QM_OP(LpNormalization, 1, 1, lanes_shape, lp_normalization, .in_float32 = true,
+          .rank = qm_rank_of_input),
     {0},
 };

@@ -101,15 +101,15 @@ static qm_dtype stated_type(const qm_node *node, size_t output)
 }
 
 const qm_op qm_spectral_ops[] = {
-    {"HannWindow", 1, 1, window_shape, hann, .shape_inputs = QM_INPUT(0), .type = stated_type,
-     .rank = qm_rank_one},
-    {"HammingWindow", 1, 1, window_shape, hamming, .shape_inputs = QM_INPUT(0), .type = stated_type,
-     .rank = qm_rank_one},
-    {"BlackmanWindow", 1, 1, window_shape, blackman, .shape_inputs = QM_INPUT(0),
-     .type = stated_type, .rank = qm_rank_one},
-    {"MelWeightMatrix", 5, 5, mel_shape, mel_weights,
-     .shape_inputs = QM_INPUT(BANDS) | QM_INPUT(DFT_LENGTH),
-     .index_inputs = QM_INPUT(SAMPLE_RATE) | QM_INPUT(LOWEST) | QM_INPUT(HIGHEST),
-     .type = stated_type, .rank = qm_rank_two},
+    QM_OP(HannWindow, 1, 1, window_shape, hann, .shape_inputs = QM_INPUT(0), .type = stated_type,
+          .rank = qm_rank_one),
+    QM_OP(HammingWindow, 1, 1, window_shape, hamming, .shape_inputs = QM_INPUT(0),
+          .type = stated_type, .rank = qm_rank_one),
+    QM_OP(BlackmanWindow, 1, 1, window_shape, blackman, .shape_inputs = QM_INPUT(0),
+          .type = stated_type, .rank = qm_rank_one),
+    QM_OP(MelWeightMatrix, 5, 5, mel_shape, mel_weights,
+          .shape_inputs = QM_INPUT(BANDS) | QM_INPUT(DFT_LENGTH),
+          .index_inputs = QM_INPUT(SAMPLE_RATE) | QM_INPUT(LOWEST) | QM_INPUT(HIGHEST),
+          .type = stated_type, .rank = qm_rank_two),
     {0},
 };

@@ -139,9 +139,9 @@ static qm_status suppress(const qm_call *call)
 }
 
 const qm_op qm_suppression_ops[] = {
-    {"NonMaxSuppression", 2, 5, NULL, suppress,
-     .index_inputs =
-         QM_INPUT(SCORES) | QM_INPUT(MOST_BOXES) | QM_INPUT(OVERLAP_LIMIT) | QM_INPUT(SCORE_LIMIT),
-     .type = qm_type_int64, .rank = qm_rank_two},
+    QM_OP(NonMaxSuppression, 2, 5, NULL, suppress,
+          .index_inputs = QM_INPUT(SCORES) | QM_INPUT(MOST_BOXES) | QM_INPUT(OVERLAP_LIMIT) |
+                          QM_INPUT(SCORE_LIMIT),
+          .type = qm_type_int64, .rank = qm_rank_two),
     {0},
 };

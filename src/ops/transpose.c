@@ -145,12 +145,12 @@ static qm_status reverse_sequences(const qm_call *call)
 }
 
 const qm_op qm_transpose_ops[] = {
-    {"Transpose", 1, 1, transpose_shape, transpose, QM_FLOW_SELECTS, .rank = transpose_rank},
-    {"DepthToSpace", 1, 1, to_space_shape, depth_to_space, QM_FLOW_SELECTS,
-     .rank = qm_rank_of_input},
-    {"SpaceToDepth", 1, 1, to_depth_shape, space_to_depth, QM_FLOW_SELECTS,
-     .rank = qm_rank_of_input},
-    {"ReverseSequence", 2, 2, reverse_shape, reverse_sequences, QM_FLOW_SELECTS,
-     .index_inputs = QM_INPUT(1), .rank = qm_rank_of_input},
+    QM_OP(Transpose, 1, 1, transpose_shape, transpose, QM_FLOW_SELECTS, .rank = transpose_rank),
+    QM_OP(DepthToSpace, 1, 1, to_space_shape, depth_to_space, QM_FLOW_SELECTS,
+          .rank = qm_rank_of_input),
+    QM_OP(SpaceToDepth, 1, 1, to_depth_shape, space_to_depth, QM_FLOW_SELECTS,
+          .rank = qm_rank_of_input),
+    QM_OP(ReverseSequence, 2, 2, reverse_shape, reverse_sequences, QM_FLOW_SELECTS,
+          .index_inputs = QM_INPUT(1), .rank = qm_rank_of_input),
     {0},
 };

@@ -129,10 +129,10 @@ static int col2im_rank(const qm_node *node)
 }
 
 const qm_op qm_unpool_ops[] = {
-    {"MaxUnpool", 2, 3, max_unpool_shape, max_unpool, .shape_inputs = QM_INPUT(OUTPUT_SHAPE),
-     .index_inputs = QM_INPUT(INDICES), .rank = qm_rank_of_input},
-    {"Col2Im", 3, 3, col2im_shape, col2im,
-     .shape_inputs = QM_INPUT(IMAGE_SHAPE) | QM_INPUT(BLOCK_SHAPE), .in_float32 = true,
-     .rank = col2im_rank},
+    QM_OP(MaxUnpool, 2, 3, max_unpool_shape, max_unpool, .shape_inputs = QM_INPUT(OUTPUT_SHAPE),
+          .index_inputs = QM_INPUT(INDICES), .rank = qm_rank_of_input),
+    QM_OP(Col2Im, 3, 3, col2im_shape, col2im,
+          .shape_inputs = QM_INPUT(IMAGE_SHAPE) | QM_INPUT(BLOCK_SHAPE), .in_float32 = true,
+          .rank = col2im_rank),
     {0},
 };

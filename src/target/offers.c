@@ -96,7 +96,7 @@ static qm_status read_config(qm_yaml *yaml, const yaml_node_t *node, const secti
 
 qm_status qm_check_operator(const char *name, qm_error *err)
 {
-    if (qm_op_find(name))
+    if (qm_op_exists(name))
         return QM_OK;
     qm_suggestion suggestion = {.typed = name};
     qm_op_suggest(&suggestion);

@@ -1,0 +1,40 @@
+/* What differs between operating systems: os_posix.c and os_windows.c.
+ *
+ * Paths are UTF-8. A failure is false, -1 or NULL, and sets errno. */
+#ifndef QM_BASE_OS_H
+#define QM_BASE_OS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/stat.h>
+
+/* The characters that end a folder's name in a path, or a drive's. */
+extern const char qm_os_separators[];
+
+/* Fills st_mode at least. */
+bool qm_os_stat(const char *path, struct stat *info);
+bool qm_os_may_write(const char *path);
+/* Descriptors for bytes, which child processes do not inherit. Creating fails if the file exists.
+ */
+int qm_os_open(const char *path);
+int qm_os_create(const char *path);
+/* Waits until the bytes are on the disk. */
+bool qm_os_sync(int descriptor);
+/* Replaces what is at `to`, in one step. The file is closed. */
+bool qm_os_rename(const char *from, const char *to);
+void qm_os_remove(const char *path);
+
+/* Read-only, and it outlasts the descriptor. `size` is not 0. */
+const void *qm_os_map(int descriptor, size_t size);
+void qm_os_unmap(const void *data, size_t size);
+/* A hint that these mapped bytes need not stay in memory. */
+void qm_os_release(const void *data, size_t size);
+
+/* For free(). `size` is a multiple of `alignment`, which serves speed only: Windows ignores it. */
+void *qm_os_alloc(size_t alignment, size_t size);
+/* Those that this process may run on. */
+size_t qm_os_processors(void);
+/* On a clock that never goes back. */
+double qm_os_seconds(void);
+
+#endif

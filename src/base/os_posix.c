@@ -1,0 +1,85 @@
+#include <fcntl.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/os.h"
+
+const char qm_os_separators[] = "/";
+
+bool qm_os_stat(const char *path, struct stat *info)
+{
+    return stat(path, info) == 0;
+}
+
+bool qm_os_may_write(const char *path)
+{
+    return access(path, W_OK) == 0;
+}
+
+int qm_os_open(const char *path)
+{
+    /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
+
+int qm_os_create(const char *path)
+{
+    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+bool qm_os_sync(int descriptor)
+{
+    return fsync(descriptor) == 0;
+}
+
+bool qm_os_rename(const char *from, const char *to)
+{
+    return rename(from, to) == 0;
+}
+
+void qm_os_remove(const char *path)
+{
+    unlink(path);
+}
+
+const void *qm_os_map(int descriptor, size_t size)
+{
+    const void *data = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
+    return data == MAP_FAILED ? NULL : data; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+void qm_os_unmap(const void *data, size_t size)
+{
+    munmap((void *)data, size);
+}
+
+void qm_os_release(const void *data, size_t size)
+{
+    const size_t page = (size_t)sysconf(_SC_PAGESIZE);
+    const size_t lead = -(uintptr_t)data % page;
+    if (size >= lead + page)
+        madvise((char *)data + lead, (size - lead) / page * page, MADV_DONTNEED);
+}
+
+void *qm_os_alloc(size_t alignment, size_t size)
+{
+    return aligned_alloc(alignment, size);
+}
+
+size_t qm_os_processors(void)
+{
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
+}
+
+double qm_os_seconds(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
