@@ -190,6 +190,10 @@ typedef struct {
     const char *name, *description;
     int id;           /* PPQ's number for the platform, or 0 */
     const char *yaml; /* the whole file */
+    /* "runtime": exports were run in the vendor's. "tool": the vendor's read them. "documentation":
+     * neither. Empty if the file does not say. */
+    const char *checked;
+    bool own_definition; /* no vendor publishes these rules */
 } qm_target_info;
 
 /* The names of the built-in targets; NULL past the last. */
@@ -251,7 +255,7 @@ typedef enum {
 /* Which operators are quantized beside convolutions and matrix products, of those that the target
  * has. Shapes and indices never are. */
 typedef enum {
-    QM_POLICY_DEFAULT = 0,      /* the recipe's, or else conservative */
+    QM_POLICY_DEFAULT = 0,      /* the recipe's, the target's, or else conservative */
     QM_POLICY_CONSERVATIVE = 1, /* those between quantized operators */
     QM_POLICY_AGGRESSIVE = 2,   /* all after the first convolution or matrix product */
     QM_POLICY_ALL_IN = 3        /* all */
@@ -312,16 +316,25 @@ QM_API qm_status qm_quantize(const qm_model *model, qm_data *calibration,
                              const qm_quantize_report **report, qm_error *err);
 
 typedef struct {
+    const char *node, *op;
+    const char *rule; /* a sentence about "it", the node */
+} qm_broken_rule;
+
+typedef struct {
     const qm_node_report *const *nodes;
     size_t node_count;
     int64_t opset;
     size_t bytes;
     /* Why the nodes have no `kernel`, if they have none: the inputs' shapes are needed for that. */
     const char *no_plan_reason;
+    bool dispatched; /* the nodes are as qm_quantize() would place them */
+    /* With options: where the quantized nodes break the rules of the target. */
+    const qm_broken_rule *const *broken_rules;
+    size_t broken_rule_count;
 } qm_inspection;
 
 /* The nodes of the simplified model: as they are or, with options, as qm_quantize() would place
- * them. A symbolic batch is taken as 1. */
+ * them, unless it has. A symbolic batch is taken as 1. */
 QM_API qm_status qm_inspect(const qm_model *model, const qm_quantize_options *options,
                             const qm_inspection **out, qm_error *err);
 

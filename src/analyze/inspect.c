@@ -1,5 +1,6 @@
 #include "analyze/inspect.h"
 
+#include "analyze/conformance/conformance.h"
 #include "engine/engine.h"
 #include "quant/quantize.h"
 
@@ -106,9 +107,12 @@ static qm_status inspect(qm_module *source, const qm_quantize_options *options,
     static const qm_target takes_nothing = {.info.name = ""};
     const qm_quantize_options as_it_is = {.target = &takes_nothing};
     qm_node_report **by_id;
-    QM_TRY(qm_dispatch_model(source, options ? options : &as_it_is, dispatch, err));
+    out->dispatched = options && !qm_is_placed(source);
+    QM_TRY(qm_dispatch_model(source, out->dispatched ? options : &as_it_is, dispatch, err));
     QM_TRY(list_nodes(dispatch, &by_id, out, arena, err));
     if (options)
+        QM_TRY(qm_check_conformance(source, options->target, options->recipe, out, arena, err));
+    if (out->dispatched)
         return QM_OK;
     QM_TRY(apply_placements(dispatch, by_id, arena, err));
     return add_kernels(dispatch->graph->module, by_id, out, arena, err);

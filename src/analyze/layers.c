@@ -169,7 +169,7 @@ static const qm_value *find_original(const qm_module *original, const qm_node *e
 
 static qm_bounds counted_range(const qm_value *value, qm_affine affine, qm_dtype dtype)
 {
-    const qm_saturation saturation = qm_saturation_of(value);
+    const qm_saturation saturation = qm_saturation_of(value, INFINITY);
     const qm_format format = qm_format_of(dtype);
     const qm_bounds coded = {qm_decode(format.min, affine), qm_decode(format.max, affine)};
     qm_bounds bounds = saturation.bounds;

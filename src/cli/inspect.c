@@ -17,10 +17,16 @@ static exit_code print_as_json(const qm_model *model, const qm_inspection *resul
                                          "group", json_text(node->group), "reason",
                                          json_text(node->reason), "kernel", node->kernel));
     }
-    return print_json(json_pack("{sI sI so so so}", "opset", (json_int_t)result->opset, "bytes",
-                                (json_int_t)result->bytes, "inputs",
-                                json_ports(model, qm_model_input), "outputs",
-                                json_ports(model, qm_model_output), "nodes", nodes));
+    json_t *broken = json_array();
+    for (size_t i = 0; i < result->broken_rule_count; i++) {
+        const qm_broken_rule *rule = result->broken_rules[i];
+        broken = json_extend(broken, json_pack("{so so so}", "node", json_text(rule->node), "op",
+                                               json_text(rule->op), "rule", json_text(rule->rule)));
+    }
+    return print_json(
+        json_pack("{sI sI so so so so}", "opset", (json_int_t)result->opset, "bytes",
+                  (json_int_t)result->bytes, "inputs", json_ports(model, qm_model_input), "outputs",
+                  json_ports(model, qm_model_output), "nodes", nodes, "broken_rules", broken));
 }
 
 static void print_nodes(const qm_inspection *result, bool dispatched)
@@ -45,6 +51,29 @@ static void print_nodes(const qm_inspection *result, bool dispatched)
     }
 }
 
+static void print_broken_rules(const qm_inspection *result)
+{
+    for (size_t i = 0; i < result->broken_rule_count; i++) {
+        const qm_broken_rule *rule = result->broken_rules[i];
+        printf("%sbroken  ", i ? "" : "\n");
+        print_text(rule->node, 0);
+        printf(" (%s): %s\n", rule->op, rule->rule);
+    }
+}
+
+static void print_inspection(const qm_model *model, const qm_inspection *result, bool checked)
+{
+    printf("model   ");
+    print_bytes(result->bytes);
+    printf(", opset %" PRId64 ", %zu nodes once simplified\n", result->opset, result->node_count);
+    print_ports(model, 8);
+    putchar('\n');
+    print_nodes(result, result->dispatched);
+    print_broken_rules(result);
+    if (checked && !result->dispatched && result->broken_rule_count == 0)
+        printf("\nThe model keeps all the rules of the target.\n");
+}
+
 static exit_code inspect(cli *c)
 {
     if (c->values[FLAG_OPS])
@@ -55,29 +84,31 @@ static exit_code inspect(cli *c)
     qm_quantize_options options;
     CLI_TRY(read_quantize_options(c, &options));
     CLI_TRY(open_model(c, 0));
-    const bool dispatched =
+    const bool has_target =
         c->values[FLAG_TARGET] || c->values[FLAG_RECIPE] || c->values[FLAG_POLICY];
     const qm_inspection *result;
-    CLI_TRY(outcome(c, qm_inspect(c->models[0], dispatched ? &options : NULL, &result, &c->err)));
+    CLI_TRY(outcome(c, qm_inspect(c->models[0], has_target ? &options : NULL, &result, &c->err)));
     c->report = result;
     if (result->no_plan_reason[0] && !c->values[FLAG_QUIET])
         complain("note: kernels are chosen by shape, which --shape can give: %s",
                  result->no_plan_reason);
     if (c->values[FLAG_JSON])
-        return print_as_json(c->models[0], result);
-    printf("model   ");
-    print_bytes(result->bytes);
-    printf(", opset %" PRId64 ", %zu nodes once simplified\n", result->opset, result->node_count);
-    print_ports(c->models[0], 8);
-    putchar('\n');
-    print_nodes(result, dispatched);
-    return EXIT_DONE;
+        CLI_TRY(print_as_json(c->models[0], result));
+    else
+        print_inspection(c->models[0], result, has_target);
+    if (result->broken_rule_count == 0)
+        return EXIT_DONE;
+    (void)fflush(stdout);
+    complain("%s: the model breaks the target's rules in %zu place%s", c->operands[0],
+             result->broken_rule_count, result->broken_rule_count == 1 ? "" : "s");
+    return EXIT_FAILED;
 }
 
 const command inspect_command = {
     .name = "inspect",
     .usage = "MODEL [--target NAME|FILE] [flags]",
-    .summary = "List what each node runs as or, with a target, what it would",
+    .summary =
+        "List what each node runs as, or would on a target, and which of its rules are broken",
     .example = "resnet18.onnx --target host_int8",
     .least_operands = 1,
     .most_operands = MOST_OPERANDS,

@@ -1,19 +1,30 @@
+#include <string.h>
+
 #include "cli/output.h"
 
 static json_t *json_target(const qm_target_info *info, bool whole)
 {
-    return json_pack("{ss so so so*}", "name", info->name, "id",
+    return json_pack("{ss so so ss ss so*}", "name", info->name, "id",
                      info->id ? json_integer(info->id) : json_null(), "description",
-                     json_text(info->description), "yaml", whole ? json_text(info->yaml) : NULL);
+                     json_text(info->description), "checked", info->checked, "definition",
+                     info->own_definition ? "ours" : "vendor", "yaml",
+                     whole ? json_text(info->yaml) : NULL);
+}
+
+static const char *how_checked(const qm_target_info *info)
+{
+    return strcmp(info->checked, "runtime") == 0 ? "run in the vendor's runtime"
+           : strcmp(info->checked, "tool") == 0  ? "parsed by the vendor's tool"
+                                                 : "from documentation only";
 }
 
 static void print_line(const qm_target_info *info)
 {
-    printf("%-20s", info->name);
+    char id[16] = "";
     if (info->id)
-        printf("%4d  %s\n", info->id, info->description);
-    else
-        printf("%4s  %s\n", "", info->description);
+        (void)snprintf(id, sizeof id, "%d", info->id);
+    printf("%-18s%4s  %-28s %s%s\n", info->name, id, how_checked(info), info->description,
+           info->own_definition ? " (the definition is ours)" : "");
 }
 
 static exit_code targets(cli *c)

@@ -6,9 +6,17 @@
 static qm_status prepare(qm_module *module, qm_error *err)
 {
     static qm_status (*const stages[])(qm_module *, qm_error *) = {
-        qm_simplify,       qm_group_weights,       qm_group_dynamic, qm_group_biases,
-        qm_weigh_channels, qm_make_codes_unsigned, qm_move_codes,    qm_group_integer_operators,
-        qm_merge_tables,   qm_group_transposed,
+        qm_simplify,
+        qm_group_weights,
+        qm_group_dynamic,
+        qm_group_biases,
+        qm_restate_conversions,
+        qm_weigh_channels,
+        qm_make_codes_unsigned,
+        qm_move_codes,
+        qm_group_integer_operators,
+        qm_merge_tables,
+        qm_group_transposed,
     };
     for (size_t i = 0; i < QM_COUNT(stages); i++) {
         QM_TRY(stages[i](module, err));

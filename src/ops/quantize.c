@@ -133,13 +133,14 @@ static void to_integers(const qm_call *call, stretch part, float scale, float ze
     const float *x = call->in[0]->data;
     const qm_tensor *y = call->out;
     const qm_dtype precision = division_type(call->node);
-    const qm_format format = {y->dtype, (int32_t)qm_dtype_min(y->dtype),
-                              .max = (int32_t)qm_dtype_max(y->dtype)};
-    const qm_affine shift = {1, (int32_t)zero_point};
+    const qm_format format = qm_format_of(y->dtype);
+    const qm_arithmetic *arithmetic = &call->node->placement.arithmetic;
     for (size_t i = part.first; i < part.end; i++) {
-        const float steps =
-            precision == QM_FLOAT32 ? x[i] / scale : divide_in(precision, x[i], scale);
-        qm_store_int(y->dtype, y->data, i, qm_encode(steps, shift, &format));
+        const float steps = precision == QM_FLOAT32 ? qm_divide_by(x[i], scale, arithmetic)
+                                                    : divide_in(precision, x[i], scale);
+        qm_store_int(y->dtype, y->data, i,
+                     qm_clamp(qm_round(steps, arithmetic->rounding) + (int32_t)zero_point,
+                              format.min, format.max));
     }
 }
 
@@ -162,7 +163,8 @@ static qm_status quantize(const qm_call *call)
     const qm_dtype codes = call->out[0].dtype;
     if (qm_dtype_is_float(codes))
         return convert_stretches(call, to_small_floats);
-    const bool usual = qm_dtype_bits(codes) == 8 && division_type(call->node) == QM_FLOAT32;
+    const bool usual = qm_dtype_bits(codes) == 8 && division_type(call->node) == QM_FLOAT32 &&
+                       qm_encodes_as_onnx(&call->node->placement.arithmetic);
     return convert_stretches(call, usual ? to_bytes : to_integers);
 }
 

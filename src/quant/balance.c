@@ -11,7 +11,7 @@ static bool may_take(int32_t code, const qm_format *format)
 }
 
 void qm_balance_kernel(const float *exact, size_t taps, qm_affine map, const qm_format *format,
-                       uint8_t *codes, float *rounded)
+                       float *rounded)
 {
     float excess = 0;
     for (size_t tap = 0; tap < taps; tap++)
@@ -23,15 +23,13 @@ void qm_balance_kernel(const float *exact, size_t taps, qm_affine map, const qm_
         for (size_t tap = 0; tap < taps; tap++) {
             const float distance = (exact[tap] - rounded[tap]) * (float)step;
             if (distance > farthest &&
-                may_take(qm_encode(exact[tap], map, format) + step, format)) {
+                may_take(qm_encode(rounded[tap], map, format) + step, format)) {
                 farthest = distance;
                 best = tap;
             }
         }
         if (best == taps)
             return;
-        const int32_t code = qm_encode(exact[best], map, format) + step;
-        codes[best] = (uint8_t)code;
-        rounded[best] = qm_decode(code, map);
+        rounded[best] = qm_decode(qm_encode(rounded[best], map, format) + step, map);
     }
 }

@@ -9,6 +9,6 @@
 /* `rounded` holds the values of the nearest codes of one kernel's `exact` weights. Both it and
  * `codes` are changed. */
 void qm_balance_kernel(const float *exact, size_t taps, qm_affine map, const qm_format *format,
-                       uint8_t *codes, float *rounded);
+                       float *rounded);
 
 #endif

@@ -8,17 +8,25 @@
 typedef struct {
     qm_statistics *statistics;
     qm_counter counter;
+    qm_arena *arena;
 } observation;
 
 static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor, bool channels_last,
                      qm_error *err)
 {
-    (void)err;
     const observation *o = user;
     qm_statistics *s = &o->statistics[value->id];
     qm_summary_add(&s->summary, tensor->data, qm_tensor_count(tensor), &o->counter);
     if (s->means.sums)
         qm_channels_add(&s->means, tensor, channels_last);
+    if (!s->wants_peaks || tensor->shape.rank < 2)
+        return QM_OK;
+    if (!s->peaks.peaks) {
+        s->peaks.channels = (size_t)tensor->shape.dims[1];
+        if (!(s->peaks.peaks = QM_NEW(o->arena, float, s->peaks.channels)))
+            return QM_NOMEM(err);
+    }
+    qm_channels_add(&s->peaks, tensor, channels_last);
     return QM_OK;
 }
 
@@ -73,8 +81,9 @@ static qm_status prepare_statistics(qm_sites *sites, qm_arena *arena, qm_error *
         bool histogram = false;
         for (const qm_site *site = sites->by_value[id]; site; site = site->next) {
             sites->watched[id] |= site->watched;
-            histogram |=
-                site->leader->observer == QM_OBSERVER_MSE && !qm_value_constant(site->value);
+            sites->statistics[id].wants_peaks |= site->format.per_channel;
+            histogram |= site->leader->observer == QM_OBSERVER_MSE &&
+                         !qm_dtype_is_float(site->format.dtype) && !qm_value_constant(site->value);
         }
         uint64_t *bins = histogram ? QM_NEW(arena, uint64_t, QM_BINS) : NULL;
         if (histogram && !bins)
@@ -114,7 +123,7 @@ qm_status qm_calibrate(qm_sites *sites, qm_dispatch *dispatch, const qm_calibrat
                        "%s: static quantization needs sample data to calibrate on", module->path);
     if (calibration->refines)
         QM_TRY(prepare_means(sites, dispatch, err));
-    observation o = {.statistics = sites->statistics};
+    observation o = {.statistics = sites->statistics, .arena = &dispatch->arena};
     QM_TRY(qm_counter_init(&o.counter, calibration->threads, &dispatch->arena, err));
     return qm_watch_samples(module, &(qm_watcher){sites->watched, see, &o}, calibration,
                             "calibrating", SIZE_MAX, err);

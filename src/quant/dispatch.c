@@ -1,6 +1,6 @@
 #include "quant/dispatch.h"
 
-#include "quant/floats.h"
+#include "quant/halves.h"
 
 void qm_dispatch_demote(qm_dispatch *dispatch, const qm_unit *unit, const char *reason)
 {

@@ -47,11 +47,21 @@ static void join(stream *a, stream *b)
     b->parent = a;
 }
 
+/* Float codes gain nothing by factors, and scales per channel need none. */
+static bool has_free_factors(const qm_unit *unit)
+{
+    const qm_config *config = &unit->config;
+    const int64_t groups = qm_attr_int(unit->root, "group", 1);
+    return config->weight.per_channel && !qm_dtype_is_float(config->weight.dtype) &&
+           !config->input.per_channel &&
+           (!config->weight.per_group || groups == 1 || groups == (int64_t)unit->layer.channels);
+}
+
 qm_unit *qm_open_layer(const qm_dispatch *dispatch, const qm_node *node)
 {
     qm_unit *unit = qm_decision_of(dispatch, node)->unit;
     qm_channels input;
-    if (!unit || unit->root != node || !unit->has_weights || !unit->config.weight.per_channel ||
+    if (!unit || unit->root != node || !unit->has_weights || !has_free_factors(unit) ||
         !qm_value_sole_reader(unit->layer.weight) || !qm_means_for(&unit->layer, &input))
         return NULL;
     const qm_tensor *bias = qm_value_constant(unit->layer.bias);

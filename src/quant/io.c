@@ -9,8 +9,8 @@
 #include "engine/engine.h"
 #include "graph/edit.h"
 #include "ops/layer.h"
-#include "quant/emit.h"
-#include "quant/floats.h"
+#include "quant/conversions.h"
+#include "quant/guards.h"
 
 typedef struct {
     qm_dtype dtype;

@@ -1,7 +1,7 @@
 #include "quant/learned.h"
 
 #include "graph/rewrite.h"
-#include "quant/emit.h"
+#include "quant/conversions.h"
 
 enum { HALF_OF_CODES = 128 };
 
@@ -130,30 +130,31 @@ static bool make_unsigned(qm_graph *graph, const qm_match *match)
     return true;
 }
 
-/* Whether the model has conversions of its own, and the target takes no int8 activations. */
-static bool wants_unsigned(const qm_sites *sites)
+static bool has_learned_sites(const qm_sites *sites, bool *takes_signed)
 {
     bool any = false;
     for (size_t id = 0; id < sites->value_count; id++) {
         for (const qm_site *site = sites->by_value[id]; site; site = site->next) {
-            if (site->format.dtype == QM_INT8)
-                return false;
+            *takes_signed |= site->format.dtype == QM_INT8;
             any |= site->given;
         }
     }
     return any;
 }
 
-qm_status qm_adapt_learned(qm_module *module, const qm_sites *sites, qm_error *err)
+qm_status qm_adapt_learned(qm_module *module, const qm_sites *sites, const qm_target *target,
+                           qm_error *err)
 {
     static const qm_rule rules[] = {
         {"Conv|Gemm(*, DequantizeLinear(const, const, const))", share_zero_point},
         {"QuantizeLinear(Relu|Clip(Conv|ConvTranspose|Gemm|MatMul|Add|Mul))", round_before_clamp},
     };
     static const qm_rule to_unsigned = {"QuantizeLinear", make_unsigned};
-    QM_TRY(qm_rewrite(module, rules, QM_COUNT(rules), err));
+    bool takes_signed = false;
+    const bool learned = has_learned_sites(sites, &takes_signed);
+    QM_TRY(qm_rewrite(module, rules, learned && target->splits_clamps ? QM_COUNT(rules) : 1, err));
     QM_TRY(qm_ops_bind(module, err));
-    if (wants_unsigned(sites))
+    if (learned && !takes_signed)
         QM_TRY(qm_rewrite(module, &to_unsigned, 1, err));
     return qm_ops_bind(module, err);
 }

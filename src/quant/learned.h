@@ -9,6 +9,7 @@
 qm_status qm_extend_learned(qm_module *module, qm_error *err);
 
 /* Brings them into the forms that integer runtimes recognize, after qm_emit(). No scale changes. */
-qm_status qm_adapt_learned(qm_module *module, const qm_sites *sites, qm_error *err);
+qm_status qm_adapt_learned(qm_module *module, const qm_sites *sites, const qm_target *target,
+                           qm_error *err);
 
 #endif

@@ -101,6 +101,8 @@ qm_affine qm_observe(const qm_summary *summary, qm_observer observer, const qm_f
     qm_bounds range = summary->range;
     if (range.min > range.max)
         range = (qm_bounds){0, 0};
+    else if (observer == QM_OBSERVER_MSE && qm_dtype_is_float(format->dtype))
+        range = (qm_bounds){2 * range.min, 2 * range.max}; /* headroom costs a float no precision */
     else if (observer == QM_OBSERVER_MSE && within.range.min <= within.range.max)
         range = least_error(&within, format, limits);
     return qm_affine_for_range(format, range.min, range.max);

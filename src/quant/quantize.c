@@ -2,6 +2,7 @@
 
 #include "passes/passes.h"
 #include "quant/attention.h"
+#include "quant/channel_scales.h"
 #include "quant/emit.h"
 #include "quant/equalize.h"
 #include "quant/gates.h"
@@ -13,21 +14,13 @@
 
 static qm_policy choose_policy(const qm_quantize_options *options)
 {
-    if (options->policy != QM_POLICY_DEFAULT)
-        return options->policy;
-    return options->recipe ? options->recipe->policy : QM_POLICY_CONSERVATIVE;
-}
-
-static qm_status make_room_for_wide_codes(qm_module *module, const qm_recipe *recipe, qm_error *err)
-{
-    enum { FIRST_OPSET_WITH_16_BITS = 21 };
-    bool wide = false;
-    for (size_t i = 0; recipe && i < recipe->override_count; i++)
-        wide |= recipe->overrides[i].setting.activation_bits > 8;
-    if (!wide)
-        return QM_OK;
-    QM_TRY(qm_raise_opset(module, FIRST_OPSET_WITH_16_BITS, err));
-    return qm_simplify(module, err);
+    const qm_policy wishes[] = {options->policy,
+                                options->recipe ? options->recipe->policy : QM_POLICY_DEFAULT,
+                                options->target->policy};
+    for (size_t i = 0; i < QM_COUNT(wishes); i++)
+        if (wishes[i] != QM_POLICY_DEFAULT)
+            return wishes[i];
+    return QM_POLICY_CONSERVATIVE;
 }
 
 qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *options,
@@ -44,7 +37,7 @@ qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *option
     dispatch->graph = module->graph;
     QM_TRY_AT(qm_simplify(module, err), err, "%s", source->path);
     QM_TRY_AT(qm_widen_halves(module, err), err, "%s", source->path);
-    QM_TRY_AT(make_room_for_wide_codes(module, options->recipe, err), err, "%s", source->path);
+
     if (options->target->offers.count > 0)
         QM_TRY(qm_extend_learned(module, err));
     return qm_dispatch_run(dispatch, err);
@@ -118,9 +111,10 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
     QM_TRY(qm_calibrate(&sites, dispatch, calibration, err));
     report->blank_samples = has_blank_inputs(&sites, dispatch->graph);
     QM_TRY(qm_sites_resolve(&sites, dispatch, err));
+    QM_TRY(qm_scale_channels(&sites, dispatch, calibration->refines, err));
     QM_TRY(describe(dispatch, report, arena, err));
-    QM_TRY(qm_emit(dispatch, &sites, err));
-    QM_TRY(qm_adapt_learned(dispatch->graph->module, &sites, err));
+    QM_TRY_AT(qm_emit(dispatch, &sites, err), err, "%s", source->path);
+    QM_TRY(qm_adapt_learned(dispatch->graph->module, &sites, dispatch->target, err));
     QM_TRY(qm_quantize_io(dispatch->graph->module, options->io, &sites, calibration, err));
     return qm_merge_weights(dispatch->graph->module, err);
 }

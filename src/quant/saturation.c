@@ -55,8 +55,10 @@ static bool feeds_silu(const qm_value *x)
            qm_value_sole_reader(gate->outputs[0]) == product;
 }
 
-qm_saturation qm_saturation_of(const qm_value *value)
+qm_saturation qm_saturation_of(const qm_value *value, float largest)
 {
+    /* Where all of a Sigmoid's results are small, what is negligible is smaller still. */
+    const float shift = qm_node_is(qm_value_sole_reader(value), "Sigmoid") ? fminf(largest, 0) : 0;
     if (feeds_silu(value))
         return (qm_saturation){{-8, INFINITY}, NULL};
     const qm_node *reader = qm_value_sole_reader(value);
@@ -65,5 +67,6 @@ qm_saturation qm_saturation_of(const qm_value *value)
         addend = qm_node_input(reader, qm_node_input(reader, 0) == value);
         reader = qm_value_sole_reader(reader->outputs[0]);
     }
-    return (qm_saturation){reader ? bounds_of_reader(reader) : unbounded, addend};
+    const qm_bounds bounds = reader ? bounds_of_reader(reader) : unbounded;
+    return (qm_saturation){{bounds.min + shift, bounds.max}, addend};
 }

@@ -12,6 +12,7 @@ typedef struct {
     const qm_value *addend; /* if set, the bounds are those of the tensor plus this */
 } qm_saturation;
 
-qm_saturation qm_saturation_of(const qm_value *value);
+/* `largest` is the largest of its elements that was seen. */
+qm_saturation qm_saturation_of(const qm_value *value, float largest);
 
 #endif

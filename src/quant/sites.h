@@ -6,17 +6,22 @@
 #include "quant/dispatch.h"
 #include "quant/summary.h"
 
-/* One tensor in one format. */
+/* One tensor in one format, which keeps the rules of all that make or read it there. */
 typedef struct qm_site {
     qm_value *value;
     qm_format format;
     qm_observer observer;
+    const qm_placement *placement; /* of the unit that converts it */
     qm_affine affine;
-    bool produced; /* it is the output of a unit, so every reader gets it quantized */
-    bool given;    /* the model quantizes it already, and `affine` is what it learned */
-    bool watched;  /* its values add something to its range */
-    /* Sites that share parameters have one leader, which comes first in the graph. */
+    const float *shares; /* of each channel in that scale; NULL if they all have it */
+    size_t channels;
+    qm_affine forced; /* the fixed map that it gets from a node before it, unless the scale is 0 */
+    bool produced;    /* it is the output of a unit, so every reader gets it quantized */
+    bool given;       /* the model quantizes it already, and `affine` is what it learned */
+    bool watched;     /* its values add something to its range */
+    /* Sites that share parameters have one leader, which has the list of the others. */
     struct qm_site *leader, *next_follower;
+    size_t followers;
     struct qm_site *next;                   /* of the same value */
     qm_value *decoded, *scale, *zero_point; /* once they are in the graph */
 } qm_site;
@@ -24,6 +29,8 @@ typedef struct qm_site {
 /* What calibration learns about one value. */
 typedef struct {
     qm_summary summary;
+    bool wants_peaks; /* it may get a scale for each channel */
+    qm_channels peaks;
     qm_channels means; /* if a layer reads it, and its bias is to be corrected */
 } qm_statistics;
 

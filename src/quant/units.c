@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "quant/conditions.h"
+
 static bool is_finite(const qm_tensor *tensor)
 {
     const float *numbers = tensor->data;
@@ -41,6 +43,38 @@ static qm_node *find_root(const qm_unit *unit)
     return unit->nodes[root];
 }
 
+static bool is_closed(const qm_unit *group)
+{
+    for (size_t i = 1; i < group->node_count; i++) {
+        for (size_t k = 0; k < group->nodes[i]->output_count; k++) {
+            const qm_value *result = group->nodes[i]->outputs[k];
+            if (result && result->is_output)
+                return false;
+            for (const qm_use *use = result ? result->uses : NULL; use; use = use->next)
+                if (!qm_unit_contains(group, use->node))
+                    return false;
+        }
+    }
+    return true;
+}
+
+size_t qm_match_group(const qm_offer *offer, qm_node *last, qm_node *nodes[QM_MAX_TERMS])
+{
+    qm_match match;
+    if (!qm_pattern_match(&offer->pattern, last, &match))
+        return 0;
+    qm_unit group = {.nodes = nodes};
+    size_t layers = 0;
+    for (size_t i = 0; i < offer->pattern.count; i++) {
+        if (!match.nodes[i] || qm_unit_contains(&group, match.nodes[i]))
+            continue;
+        nodes[group.node_count++] = match.nodes[i];
+        layers += offer->pattern.terms[i].shared && match.nodes[i]->definition->weight_axis;
+    }
+    /* Shared terms that stand for one layer must not take two. */
+    return layers < 2 && is_closed(&group) ? group.node_count : 0;
+}
+
 qm_unit qm_unit_draft(const qm_offer *offer, qm_node **nodes, size_t count,
                       const qm_setting *setting)
 {
@@ -71,6 +105,17 @@ bool qm_takes_input_format(const qm_unit *unit, const qm_use *use)
     return !unit->offer->float_side_inputs && !qm_stored_tensor(value);
 }
 
+qm_use *qm_layer_input(const qm_unit *unit)
+{
+    qm_use *use = unit->root->operands;
+    while (qm_unit_contains(unit, use->value->producer)) {
+        if (!qm_moves_elements(use->value->producer) || unit->offer->float_side_inputs)
+            return NULL;
+        use = use->value->producer->operands;
+    }
+    return use;
+}
+
 static const char *check_weights(const qm_unit *unit)
 {
     const qm_layer *layer = &unit->layer;
@@ -88,45 +133,54 @@ static const char *check_weights(const qm_unit *unit)
                : NULL;
 }
 
-static bool is_depthwise(const qm_unit *unit)
+bool qm_config_suits(const qm_config *config, const qm_unit *unit)
 {
-    return unit->has_weights && qm_node_is(unit->root, "Conv") && unit->layer.shape.dims[1] == 1 &&
-           qm_attr_int(unit->root, "group", 1) == (int64_t)unit->layer.channels;
+    return config->mode == QM_MODE_STATIC &&
+           (config->weight.dtype != QM_FLOAT32) == unit->has_weights;
 }
 
-static bool has_one_input(const qm_unit *unit)
+typedef enum { TOO_NARROW, CAN_BE_NARROWED, EXACT } width_fit;
+
+/* A width that the recipe leaves open must not shrink. */
+static width_fit fit_of(const qm_format *format, const qm_format *usual, int asked)
 {
-    const qm_value *only = NULL;
-    for (size_t i = 0; i < unit->node_count; i++) {
-        for (size_t k = 0; k < unit->nodes[i]->input_count; k++) {
-            const qm_value *input = qm_node_input(unit->nodes[i], k);
-            if (!input || qm_unit_contains(unit, input->producer) ||
-                !qm_op_is_data_input(unit->nodes[i]->definition, k))
-                continue;
-            if (only && only != input)
-                return false;
-            only = input;
+    const int bits = (int)qm_dtype_bits(format->dtype);
+    if (asked == 0 || format->dtype == QM_FLOAT32)
+        return bits >= (int)qm_dtype_bits(usual->dtype) ? EXACT : TOO_NARROW;
+    return bits == asked                                       ? EXACT
+           : bits > asked && !qm_dtype_is_float(format->dtype) ? CAN_BE_NARROWED
+                                                               : TOO_NARROW;
+}
+
+static const qm_format *activations_of(const qm_config *config)
+{
+    return config->input.dtype == QM_FLOAT32 ? &config->output : &config->input;
+}
+
+/* The first that suits the unit, unless the recipe asks for other widths. */
+static const qm_config *choose_config(const qm_unit *unit, const char **problem)
+{
+    const qm_config *usual = NULL, *best = NULL;
+    width_fit best_fit = TOO_NARROW;
+    for (size_t i = 0; i < unit->offer->config_count; i++) {
+        const qm_config *config = &unit->offer->configs[i];
+        if (!qm_config_suits(config, unit))
+            continue;
+        usual = usual ? usual : config;
+        const width_fit activations =
+            fit_of(activations_of(config), activations_of(usual), unit->setting.activation_bits);
+        const width_fit weights =
+            fit_of(&config->weight, &usual->weight, unit->setting.weight_bits);
+        if (QM_MIN(activations, weights) > best_fit) {
+            best_fit = QM_MIN(activations, weights);
+            best = config;
         }
     }
-    return true;
-}
-
-static const char *check_condition(const qm_unit *unit)
-{
-    if (unit->offer->when == QM_WHEN_DEPTHWISE && !is_depthwise(unit))
-        return "it is not depthwise";
-    if (unit->offer->when == QM_WHEN_PLAIN_POOL && qm_is_odd_pool(unit->root))
-        return "its window is dilated, or counts padding in ceil mode";
-    return unit->offer->when == QM_WHEN_UNARY && !has_one_input(unit) ? "it has more than one input"
-                                                                      : NULL;
-}
-
-static const qm_config *choose_config(const qm_unit *unit)
-{
-    for (size_t i = 0; i < unit->offer->config_count; i++)
-        if ((unit->offer->configs[i].weight.dtype != QM_FLOAT32) == unit->has_weights)
-            return &unit->offer->configs[i];
-    return NULL;
+    *problem = usual ? "the target has no config with the widths that the recipe asks for"
+               : unit->has_weights
+                   ? "it has weights, and no static config has a format for them"
+                   : "it has no constant weights, and every static config expects some";
+    return best;
 }
 
 static const char *check_tensors(const qm_unit *unit)
@@ -143,15 +197,18 @@ static const char *check_tensors(const qm_unit *unit)
     }
     if (!unit->last->outputs[0] || unit->last->outputs[0]->tensor.dtype != QM_FLOAT32)
         return "its result is not float32";
-    if (!choose_config(unit))
-        return unit->has_weights ? "it has weights, and no config has a format for them"
-                                 : "it has no constant weights, and every config expects some";
+    const char *problem;
+    const qm_config *config = choose_config(unit, &problem);
+    if (!config)
+        return problem;
+    if (unit->has_weights && !qm_dtype_is_float(config->input.dtype) && !qm_layer_input(unit))
+        return "the input of its weights is computed inside the group";
     return check_weights(unit);
 }
 
 const char *qm_unit_check(const qm_unit *unit)
 {
-    const char *problem = check_condition(unit);
+    const char *problem = qm_unmet_condition(unit);
     return problem ? problem : check_tensors(unit);
 }
 
@@ -159,7 +216,8 @@ static void apply_setting(qm_unit *unit)
 {
     const qm_setting *setting = &unit->setting;
     qm_config *config = &unit->config;
-    *config = *choose_config(unit);
+    const char *unused;
+    *config = *choose_config(unit, &unused);
     config->input = qm_format_with_bits(config->input, setting->activation_bits);
     config->output = qm_format_with_bits(config->output, setting->activation_bits);
     config->weight = qm_format_with_bits(config->weight, setting->weight_bits);

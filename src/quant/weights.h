@@ -4,12 +4,12 @@
 
 #include "quant/sites.h"
 
-/* Replaces the unit's weight and bias by codes behind a DequantizeLinear. This is an edit
- * in the sense of graph/edit.h. */
-void qm_quantize_layer(const qm_unit *unit, const qm_sites *sites);
+/* Replaces the unit's weight and bias by codes behind a decoder. It fails if no scale that the
+ * target allows makes the bias and the sums fit. */
+qm_status qm_quantize_layer(const qm_unit *unit, const qm_sites *sites, qm_error *err);
 
-/* Puts DequantizeLinear(codes, scale, zero_point) before a node, and returns its result. */
-qm_value *qm_add_decoder(qm_node *before, const char *stem, qm_value *codes, qm_value *scale,
-                         qm_value *zero_point, int axis);
+/* The operand that holds the layer's bias, or NULL. That of a MatMul belongs to an Add in its unit.
+ */
+qm_use *qm_find_bias(const qm_unit *unit);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-const char *const qm_requant_rule_names[] = {"float", "float_reciprocal", "single_rounding",
-                                             "double_rounding", "dequantize"};
+const char *const qm_requant_rule_names[] = {"float", "single_rounding", "double_rounding",
+                                             "dequantize"};
 const char *const qm_add_rule_names[] = {"requantize", "shift_up", "shift_away"};
 const char *const qm_rounding_names[] = {"half_even", "half_away", "half_up"};
 
@@ -53,9 +53,7 @@ qm_status qm_requant_prepare(qm_requant *requant, const qm_arithmetic *arithmeti
 
     for (size_t c = 0; c < channels; c++) {
         const float weight = ratio->weight[ratio->weight_count == 1 ? 0 : c];
-        scale[c] = arithmetic->requantize == QM_RULE_FLOAT_RECIPROCAL
-                       ? ratio->input * weight * (1 / ratio->output)
-                       : ratio->input * weight / ratio->output;
+        scale[c] = qm_divide_by(ratio->input * weight, ratio->output, arithmetic);
         if (!(scale[c] >= 0) || isinf(scale[c]))
             return QM_FAIL(err, QM_ERR_FORMAT, "the scales %g, %g and %g are not usable",
                            ratio->input, weight, ratio->output);

@@ -9,7 +9,7 @@
 /* docs/arithmetic.md defines each. */
 typedef enum {
     QM_RULE_FLOAT,
-    QM_RULE_FLOAT_RECIPROCAL,
+
     QM_RULE_SINGLE_ROUNDING,
     QM_RULE_DOUBLE_ROUNDING,
     QM_RULE_DEQUANTIZE, /* there are no integer operators but the sums of products */
@@ -30,7 +30,19 @@ typedef struct {
     qm_requant_rule requantize;
     int multiplier_bits; /* 0 for all QM_MULTIPLIER_BITS */
     qm_add_rule add;
+    bool reciprocal; /* it multiplies by the reciprocal of a scale, where ONNX divides */
 } qm_arithmetic;
+
+/* Whether floats become codes as QuantizeLinear says. */
+static inline bool qm_encodes_as_onnx(const qm_arithmetic *arithmetic)
+{
+    return arithmetic->rounding == QM_ROUND_HALF_EVEN && !arithmetic->reciprocal;
+}
+
+static inline float qm_divide_by(float value, float scale, const qm_arithmetic *arithmetic)
+{
+    return arithmetic->reciprocal ? value * (1 / scale) : value / scale;
+}
 
 static inline bool qm_rule_is_integer(qm_requant_rule rule)
 {

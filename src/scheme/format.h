@@ -1,4 +1,4 @@
-/* Integer number formats, and the affine map x = scale * (code - zero_point). */
+/* Number formats, and the affine map x = scale * (code - zero_point). */
 #ifndef QM_SCHEME_FORMAT_H
 #define QM_SCHEME_FORMAT_H
 
@@ -6,17 +6,24 @@
 #include "kernels/requant.h"
 
 typedef struct {
-    qm_dtype dtype;   /* how codes are stored */
-    int32_t min, max; /* the codes in use */
-    bool symmetric;   /* zero lies in the middle of the codes */
-    bool per_channel;
-    bool safe_pairs; /* two neighbouring weights never add up to more than 128 */
-} qm_format;
-
-typedef struct {
     float scale;
     int32_t zero_point;
 } qm_affine;
+
+enum { QM_ANY_BLOCK = -1 };
+
+typedef struct {
+    qm_dtype dtype;   /* how codes are stored */
+    int32_t min, max; /* the codes in use, if they are integers */
+    bool symmetric;   /* zero lies in the middle of the codes */
+    bool per_channel;
+    bool per_group;  /* of those channels, a grouped convolution's groups each share a scale */
+    bool safe_pairs; /* two neighbouring weights never add up to more than 128 */
+    bool power_of_two;
+    int32_t block;                 /* the weights that share a scale, or QM_ANY_BLOCK; else 0 */
+    float least_scale, most_scale; /* 0 where there is no bound */
+    qm_affine fixed;               /* the only map allowed, unless its scale is 0 */
+} qm_format;
 
 /* How a range is chosen from what calibration saw. */
 typedef enum { QM_OBSERVER_MINMAX, QM_OBSERVER_MSE } qm_observer;
@@ -24,15 +31,25 @@ typedef enum { QM_OBSERVER_MINMAX, QM_OBSERVER_MSE } qm_observer;
 /* Every code of an integer type of at most 32 bits, asymmetric and per tensor. */
 qm_format qm_format_of(qm_dtype dtype);
 
-static inline bool qm_format_equal(const qm_format *a, const qm_format *b)
+/* Floats of 16 bits and more hold values as they are. */
+static inline bool qm_has_scale(const qm_format *format)
 {
-    return a->dtype == b->dtype && a->min == b->min && a->max == b->max &&
-           a->symmetric == b->symmetric && a->per_channel == b->per_channel &&
-           a->safe_pairs == b->safe_pairs;
+    return !qm_dtype_is_float(format->dtype) || qm_dtype_bits(format->dtype) <= 8;
 }
 
+static inline int32_t qm_middle_code(const qm_format *format)
+{
+    return (int32_t)(((int64_t)format->min + format->max + 1) / 2);
+}
+
+/* The format that keeps the rules of both. False if no tensor can be in both. `out` may be NULL. */
+bool qm_format_meet(const qm_format *a, const qm_format *b, qm_format *out);
+
+/* The least scale from `wanted` up that the format allows, or else its largest. */
+float qm_legal_scale(const qm_format *format, double wanted);
+
 /* The map that covers low..high and holds zero exactly. Its scale is finite and positive for any
- * finite range, an empty one included. */
+ * finite range, an empty one included. The format may fix it, or keep it too small to cover. */
 qm_affine qm_affine_for_range(const qm_format *format, float low, float high);
 
 /* As ONNX's QuantizeLinear: divide, round ties to even, shift, saturate. Codes of up to 16 bits. */
@@ -46,5 +63,8 @@ static inline float qm_decode(int32_t code, qm_affine affine)
 {
     return (float)((int64_t)code - affine.zero_point) * affine.scale;
 }
+
+/* The code in any format, as a number that the format's type holds exactly. */
+double qm_code_for(float value, qm_affine affine, const qm_format *format, qm_rounding rounding);
 
 #endif

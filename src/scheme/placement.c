@@ -5,8 +5,10 @@
 #include "base/text.h"
 
 const char *const qm_mode_names[] = {"static", "dynamic", "weight-only"};
-const char *const qm_placement_keys[] = {"rounding", "requantize", "multiplier_bits", "add",
-                                         "export",   "mode",       "platform"};
+const char *const qm_placement_keys[] = {
+    "rounding", "requantize", "multiplier_bits", "add", "reciprocal", "export", "mode", "platform"};
+
+static const char *const truths[] = {"false", "true"};
 
 static const struct {
     const char *const *names;
@@ -15,6 +17,7 @@ static const struct {
     [QM_KEY_ROUNDING] = {qm_rounding_names, QM_ROUNDING_COUNT},
     [QM_KEY_REQUANTIZE] = {qm_requant_rule_names, QM_RULE_COUNT},
     [QM_KEY_ADD] = {qm_add_rule_names, QM_ADD_RULE_COUNT},
+    [QM_KEY_RECIPROCAL] = {truths, QM_COUNT(truths)},
     [QM_KEY_EXPORT] = {qm_export_format_names, QM_EXPORT_FORMAT_COUNT},
     [QM_KEY_MODE] = {qm_mode_names, QM_COUNT(qm_mode_names)},
 };
@@ -47,6 +50,9 @@ qm_status qm_placement_set(qm_placement *placement, size_t key, const char *valu
     case QM_KEY_ADD:
         arithmetic->add = (qm_add_rule)choice;
         break;
+    case QM_KEY_RECIPROCAL:
+        arithmetic->reciprocal = choice == 1;
+        break;
     case QM_KEY_EXPORT:
         placement->export = (qm_export_format)choice;
         break;
@@ -64,7 +70,8 @@ const char *qm_placement_text(const qm_placement *placement, qm_arena *arena)
     const qm_arithmetic *arithmetic = &placement->arithmetic;
     const size_t values[QM_KEY_PLATFORM] = {
         arithmetic->rounding, arithmetic->requantize, (size_t)arithmetic->multiplier_bits,
-        arithmetic->add,      placement->export,      placement->mode};
+        arithmetic->add,      arithmetic->reciprocal, placement->export,
+        placement->mode};
     const char *text = qm_arena_printf(arena, "platform=%s", placement->platform);
     for (size_t key = 0; text && key < QM_COUNT(values); key++) {
         if (values[key] == 0 && key > QM_KEY_REQUANTIZE)

@@ -3,94 +3,151 @@
 #include <stdlib.h>
 
 #include "ops/op.h"
+#include "target/formats.h"
 
-/* A section of named entries. */
+/* The named entries of one section, from every file. */
 typedef struct {
+    const char *title;
     const char **names;
-    void *entries;
-    size_t count;
+    struct entry {
+        const yaml_node_t *key;
+        bool used;
+        qm_format format;
+        qm_config *configs;
+        size_t config_count;
+    } * entries;
+    size_t count, own; /* the first file's come first */
 } section;
 
 typedef qm_status entry_reader(qm_yaml *yaml, const yaml_node_t *node, const section *earlier,
-                               void *out);
+                               struct entry *out);
 
-static qm_status read_section(qm_yaml *yaml, const yaml_node_t *node, size_t entry_size,
-                              entry_reader *read, const section *earlier, section *out)
+/* An entry that an earlier file has given is passed over. */
+static qm_status read_entries(qm_yaml *yaml, const yaml_node_t *node, entry_reader *read,
+                              const section *earlier, section *out)
 {
-    QM_TRY(qm_yaml_size(yaml, node, YAML_MAPPING_NODE, &out->count));
-    out->names = QM_NEW(yaml->arena, const char *, out->count);
-    out->entries = qm_arena_alloc(yaml->arena, out->count, entry_size);
-    if (!out->names || !out->entries)
-        return QM_NOMEM(yaml->err);
-    for (size_t i = 0; i < out->count; i++) {
+    const size_t before = out->count;
+    size_t count;
+    QM_TRY(qm_yaml_size(yaml, node, YAML_MAPPING_NODE, &count));
+    for (size_t i = 0; i < count; i++) {
+        const yaml_node_t *key = qm_yaml_key(yaml, node, i);
+        const char *name = "";
         size_t twin;
-        QM_TRY(qm_yaml_string(yaml, qm_yaml_key(yaml, node, i), &out->names[i]));
-        if (qm_choose(out->names[i], out->names, i, &twin, NULL) == QM_OK)
-            return QM_YAML_FAIL(yaml, qm_yaml_key(yaml, node, i), "'%s' is given twice",
-                                out->names[i]);
-        QM_TRY(read(yaml, qm_yaml_item(yaml, node, i), earlier,
-                    (char *)out->entries + i * entry_size));
+        QM_TRY(qm_yaml_string(yaml, key, &name));
+        if (qm_choose(name, out->names, out->count, &twin, NULL) == QM_OK) {
+            if (twin >= before)
+                return QM_YAML_FAIL(yaml, key, "'%s' is given twice", name);
+            continue;
+        }
+        out->names[out->count] = name;
+        out->entries[out->count].key = key;
+        QM_TRY(read(yaml, qm_yaml_item(yaml, node, i), earlier, &out->entries[out->count++]));
     }
     return QM_OK;
 }
 
-static qm_status read_range(qm_yaml *yaml, const yaml_node_t *node, qm_format *format)
+static qm_status read_section(const qm_offer_sections *files, size_t file_count, size_t which,
+                              entry_reader *read, const section *earlier, section *out)
 {
-    size_t count;
-    QM_TRY(qm_yaml_size(yaml, node, YAML_SEQUENCE_NODE, &count));
-    if (count != 2)
-        return QM_YAML_FAIL(yaml, node, "expected [lowest, highest]");
-    int64_t ends[2] = {0};
-    for (size_t i = 0; i < count; i++)
-        QM_TRY(qm_yaml_int(yaml, qm_yaml_item(yaml, node, i), INT32_MIN, INT32_MAX, &ends[i]));
-    return qm_yaml_locate(yaml, node, qm_format_limit(format, ends[0], ends[1], yaml->err));
+    size_t total = 0, count;
+    for (size_t i = 0; i < file_count; i++, total += count)
+        QM_TRY(qm_yaml_size(files[i].yaml, files[i].nodes[which], YAML_MAPPING_NODE, &count));
+    out->names = QM_NEW(files->yaml->arena, const char *, total);
+    out->entries = QM_NEW(files->yaml->arena, struct entry, total);
+    if (!out->names || !out->entries)
+        return QM_NOMEM(files->yaml->err);
+    for (size_t i = 0; i < file_count; i++) {
+        QM_TRY(read_entries(files[i].yaml, files[i].nodes[which], read, earlier, out));
+        out->own = i == 0 ? out->count : out->own;
+    }
+    return QM_OK;
 }
 
-static qm_status read_format(qm_yaml *yaml, const yaml_node_t *node, const section *earlier,
-                             void *out)
+/* In a file that extends another, such an entry was most likely meant to replace one. */
+static qm_status refuse_unused(const qm_yaml *yaml, const section *s)
 {
-    (void)earlier;
-    enum { TYPE, RANGE, SYMMETRIC, PER, SAFE_PAIRS };
-    static const char *const keys[] = {"type", "range", "symmetric", "per", "safe_pairs"};
-    static const char *const types[] = {"uint8", "int8", "int32", "float32"};
-    static const qm_dtype dtypes[] = {QM_UINT8, QM_INT8, QM_INT32, QM_FLOAT32};
-    static const char *const granularities[] = {"tensor", "channel"};
-    const yaml_node_t *fields[QM_COUNT(keys)];
-    size_t type = 0, per = 0;
-    QM_TRY(qm_yaml_fields(yaml, node, keys, QM_COUNT(keys), 1, fields));
-    QM_TRY(qm_yaml_choice(yaml, fields[TYPE], types, QM_COUNT(types), &type));
-    QM_TRY(qm_yaml_choice(yaml, fields[PER], granularities, QM_COUNT(granularities), &per));
-    qm_format *format = out;
-    *format = qm_format_of(dtypes[type]);
-    format->per_channel = per == 1;
-    QM_TRY(qm_yaml_bool(yaml, fields[SYMMETRIC], &format->symmetric));
-    QM_TRY(qm_yaml_bool(yaml, fields[SAFE_PAIRS], &format->safe_pairs));
-    return fields[RANGE] ? read_range(yaml, fields[RANGE], format) : QM_OK;
+    for (size_t i = 0; i < s->own; i++) {
+        if (s->entries[i].used)
+            continue;
+        qm_suggestion suggestion = {.typed = s->names[i]};
+        for (size_t other = s->own; other < s->count; other++)
+            qm_suggestion_offer(&suggestion, s->names[other]);
+        qm_error_set(yaml->err, "nothing uses '%s' of the %s", s->names[i], s->title);
+        qm_suggestion_append(&suggestion, yaml->err);
+        return qm_yaml_locate(yaml, s->entries[i].key, QM_ERR_FORMAT);
+    }
+    return QM_OK;
 }
 
 static qm_status find_entry(const qm_yaml *yaml, const yaml_node_t *node, const section *among,
-                            const char *title, size_t *index)
+                            const struct entry **out)
 {
+    size_t index = 0;
     if (among->count == 0)
         return QM_YAML_FAIL(yaml, node, "this names one of the file's '%s', but it has none",
-                            title);
-    return qm_yaml_choice(yaml, node, among->names, among->count, index);
+                            among->title);
+    QM_TRY(qm_yaml_choice(yaml, node, among->names, among->count, &index));
+    among->entries[index].used = true;
+    *out = &among->entries[index];
+    return QM_OK;
+}
+
+static qm_status read_format(qm_yaml *yaml, const yaml_node_t *node, const section *earlier,
+                             struct entry *out)
+{
+    (void)earlier;
+    return qm_read_format(yaml, node, &out->format);
+}
+
+static qm_status read_accumulator(const qm_yaml *yaml, const yaml_node_t *node, qm_config *config)
+{
+    int64_t bits = 0;
+    QM_TRY(qm_yaml_int(yaml, node, 12, 64, &bits));
+    if (node && (qm_dtype_is_float(config->input.dtype) ||
+                 qm_dtype_is_float(config->weight.dtype) || config->mode != QM_MODE_STATIC))
+        return QM_YAML_FAIL(yaml, node,
+                            "an accumulator needs integer inputs and weights, with static scales");
+    config->accumulator_bits = (int)bits;
+    return QM_OK;
 }
 
 static qm_status read_config(qm_yaml *yaml, const yaml_node_t *node, const section *formats,
-                             void *out)
+                             qm_config *config)
 {
-    const qm_format unquantized = qm_format_of(QM_FLOAT32), *list = formats->entries;
-    const yaml_node_t *fields[QM_PARTS];
-    QM_TRY(qm_yaml_fields(yaml, node, qm_part_names, QM_PARTS, QM_PART_WEIGHT, fields));
+    enum { MODE = QM_PARTS, ACCUMULATOR_BITS };
+    static const char *const keys[] = {"input", "output", "weight",
+                                       "bias",  "mode",   "accumulator_bits"};
+    const struct entry unquantized = {.format = qm_format_of(QM_FLOAT32)};
+    const yaml_node_t *fields[QM_COUNT(keys)];
+    size_t mode = QM_MODE_STATIC;
+    QM_TRY(qm_yaml_fields(yaml, node, keys, QM_COUNT(keys), 0, fields));
+    QM_TRY(qm_yaml_choice(yaml, fields[MODE], qm_mode_names, QM_COUNT(qm_mode_names), &mode));
+    if (!fields[QM_PART_INPUT] && !fields[QM_PART_OUTPUT] && !fields[QM_PART_WEIGHT])
+        return QM_YAML_FAIL(yaml, node, "a config needs 'input', 'output' or 'weight'");
+    config->mode = (qm_mode)mode;
     for (qm_part part = 0; part < QM_PARTS; part++) {
-        size_t index = 0;
+        const struct entry *entry = &unquantized;
         if (fields[part])
-            QM_TRY(find_entry(yaml, fields[part], formats, "formats", &index));
-        const qm_format *format = fields[part] ? &list[index] : &unquantized;
+            QM_TRY(find_entry(yaml, fields[part], formats, &entry));
         QM_TRY(qm_yaml_locate(yaml, fields[part] ? fields[part] : node,
-                              qm_config_set(out, part, format, yaml->err)));
+                              qm_config_set(config, part, &entry->format, yaml->err)));
     }
+    return read_accumulator(yaml, fields[ACCUMULATOR_BITS], config);
+}
+
+/* A name stands for one config, or for a list of them. */
+static qm_status read_configs(qm_yaml *yaml, const yaml_node_t *node, const section *formats,
+                              struct entry *out)
+{
+    const bool is_list = node->type == YAML_SEQUENCE_NODE;
+    out->config_count = 1;
+    if (is_list)
+        QM_TRY(qm_yaml_one_or_more(yaml, node, &out->config_count));
+    if (!(out->configs = QM_NEW(yaml->arena, qm_config, out->config_count)))
+        return QM_NOMEM(yaml->err);
+    for (size_t i = 0; i < out->config_count; i++)
+        QM_TRY(read_config(yaml, is_list ? qm_yaml_item(yaml, node, i) : node, formats,
+                           &out->configs[i]));
     return QM_OK;
 }
 
@@ -108,9 +165,7 @@ qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error
 {
     QM_TRY(qm_pattern_parse(text, pattern, err));
     for (const qm_term *term = pattern->terms; term < pattern->terms + pattern->count; term++) {
-        if (term->shared)
-            return QM_FAIL(err, QM_ERR_FORMAT, "pattern '%s': a node in a group cannot be shared",
-                           text);
+
         for (size_t at = 0, length; term->kind == QM_TERM_OP && at < term->ops_length;
              at += length + 1) {
             length = QM_MIN(strcspn(term->ops + at, "|"), term->ops_length - at);
@@ -122,35 +177,52 @@ qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error
     return QM_OK;
 }
 
-static qm_status read_config_list(qm_yaml *yaml, const yaml_node_t *node, const section *configs,
-                                  qm_offer *offer)
+static qm_status accept_configs(qm_yaml *yaml, const yaml_node_t *item, const struct entry *entry,
+                                qm_offer *offer)
 {
-    QM_TRY(qm_yaml_one_or_more(yaml, node, &offer->config_count));
-    qm_config *list = QM_NEW(yaml->arena, qm_config, offer->config_count);
+    qm_config *list = QM_NEW(yaml->arena, qm_config, offer->config_count + entry->config_count);
     if (!list)
         return QM_NOMEM(yaml->err);
+    for (size_t i = 0; i < offer->config_count; i++)
+        list[i] = offer->configs[i];
     offer->configs = list;
-    for (size_t i = 0; i < offer->config_count; i++) {
-        const yaml_node_t *item = qm_yaml_item(yaml, node, i);
-        size_t index = 0;
-        QM_TRY(find_entry(yaml, item, configs, "configs", &index));
-        list[i] = ((const qm_config *)configs->entries)[index];
-        if (offer->output == QM_OUTPUT_SHARED && !qm_format_equal(&list[i].input, &list[i].output))
+    for (const qm_config *config = entry->configs; config < entry->configs + entry->config_count;
+         config++) {
+        if (offer->output == QM_OUTPUT_SHARED &&
+            !qm_format_meet(&config->input, &config->output, NULL))
             return QM_YAML_FAIL(yaml, item, "a shared output needs the format of the input");
+        list[offer->config_count++] = *config;
     }
     return QM_OK;
 }
 
-enum { MATCH, CONFIGS, NAME, ROOT, OUTPUT, WHEN, SIDE_INPUTS, INSIDE, ENTRY_KEYS };
+static qm_status read_config_list(qm_yaml *yaml, const yaml_node_t *node, const section *configs,
+                                  qm_offer *offer)
+{
+    size_t count;
+    QM_TRY(qm_yaml_one_or_more(yaml, node, &count));
+    for (size_t i = 0; i < count; i++) {
+        const yaml_node_t *item = qm_yaml_item(yaml, node, i);
+        const struct entry *entry;
+        QM_TRY(find_entry(yaml, item, configs, &entry));
+        QM_TRY(accept_configs(yaml, item, entry, offer));
+    }
+    return QM_OK;
+}
+
+enum { MATCH, CONFIGS, NAME, ROOT, OUTPUT, WHEN, SIDE_INPUTS, INSIDE, INPUTS, ENTRY_KEYS };
 
 /* All of an entry but its patterns. */
 static qm_status read_rules(qm_yaml *yaml, const yaml_node_t *const *fields, const section *configs,
                             qm_offer *offer)
 {
     static const char *const outputs[] = {"own", "own_if_needed", "shared"};
-    static const char *const conditions[] = {"always", "depthwise", "unary", "plain_pool"};
+    static const char *const conditions[] = {"always",     "depthwise", "unary",
+                                             "plain_pool", "plain_3x3", "at_input"};
+    static const char *const sharings[] = {"own", "shared"};
     static const char *const states[] = {"float", "quantized"};
-    size_t output = 0, when = 0, side = 1, inside = 0;
+    size_t output = 0, when = 0, side = 1, inside = 0, inputs = 0;
+    QM_TRY(qm_yaml_choice(yaml, fields[INPUTS], sharings, QM_COUNT(sharings), &inputs));
     QM_TRY(qm_yaml_string(yaml, fields[NAME], &offer->name));
     QM_TRY(qm_yaml_string(yaml, fields[ROOT], &offer->root));
     QM_TRY(qm_yaml_choice(yaml, fields[OUTPUT], outputs, QM_COUNT(outputs), &output));
@@ -159,6 +231,7 @@ static qm_status read_rules(qm_yaml *yaml, const yaml_node_t *const *fields, con
     QM_TRY(qm_yaml_choice(yaml, fields[INSIDE], states, QM_COUNT(states), &inside));
     offer->output = (qm_output_rule)output;
     offer->when = (qm_condition)when;
+    offer->shared_inputs = inputs == 1 || offer->output == QM_OUTPUT_SHARED;
     offer->float_side_inputs = side == 0;
     offer->quantized_inside = inside == 1;
     return read_config_list(yaml, fields[CONFIGS], configs, offer);
@@ -181,8 +254,8 @@ typedef QM_VEC(qm_offer) offer_list;
 static qm_status read_entry(qm_yaml *yaml, const yaml_node_t *node, const section *configs,
                             bool custom, offer_list *list)
 {
-    static const char *const keys[ENTRY_KEYS] = {"match",  "configs", "name",        "root",
-                                                 "output", "when",    "side_inputs", "inside"};
+    static const char *const keys[ENTRY_KEYS] = {
+        "match", "configs", "name", "root", "output", "when", "side_inputs", "inside", "inputs"};
     const yaml_node_t *fields[ENTRY_KEYS];
     qm_offer rules = {0};
     size_t count;
@@ -200,21 +273,34 @@ static qm_status read_entry(qm_yaml *yaml, const yaml_node_t *node, const sectio
     return QM_OK;
 }
 
-qm_status qm_read_offers(qm_yaml *yaml, const qm_offer_sections *sections, qm_offers *out)
+static qm_status read_patterns(const qm_offer_sections *file, const section *configs,
+                               offer_list *list)
 {
-    section formats, configs;
+    const yaml_node_t *node = file->nodes[QM_PATTERNS];
     size_t count;
-    QM_TRY(read_section(yaml, sections->formats, sizeof(qm_format), read_format, NULL, &formats));
-    QM_TRY(
-        read_section(yaml, sections->configs, sizeof(qm_config), read_config, &formats, &configs));
-    QM_TRY(qm_yaml_size(yaml, sections->patterns, YAML_SEQUENCE_NODE, &count));
+    QM_TRY(qm_yaml_size(file->yaml, node, YAML_SEQUENCE_NODE, &count));
+    for (size_t i = 0; i < count; i++)
+        QM_TRY(
+            read_entry(file->yaml, qm_yaml_item(file->yaml, node, i), configs, file->custom, list));
+    return QM_OK;
+}
+
+qm_status qm_read_offers(const qm_offer_sections *files, size_t file_count, qm_offers *out)
+{
+    qm_yaml *yaml = files->yaml;
+    section formats = {.title = "formats"}, configs = {.title = "configs"};
+    QM_TRY(read_section(files, file_count, QM_FORMATS, read_format, NULL, &formats));
+    QM_TRY(read_section(files, file_count, QM_CONFIGS, read_configs, &formats, &configs));
     offer_list list = {0};
     qm_status status = QM_OK;
-    for (size_t i = 0; status == QM_OK && i < count; i++)
-        status = read_entry(yaml, qm_yaml_item(yaml, sections->patterns, i), &configs,
-                            sections->custom, &list);
+    for (size_t i = 0; status == QM_OK && i < file_count; i++)
+        status = read_patterns(&files[i], &configs, &list);
     *out = (qm_offers){qm_arena_copy(yaml->arena, list.items, list.count, sizeof *list.items),
                        list.count};
     free(list.items);
-    return status == QM_OK && !out->items ? QM_NOMEM(yaml->err) : status;
+    QM_TRY(status == QM_OK && !out->items ? QM_NOMEM(yaml->err) : status);
+    if (file_count == 1)
+        return QM_OK;
+    QM_TRY(refuse_unused(yaml, &formats));
+    return refuse_unused(yaml, &configs);
 }

@@ -5,12 +5,17 @@
 #include "target/target.h"
 #include "target/yaml.h"
 
+enum { QM_FORMATS, QM_CONFIGS, QM_PATTERNS };
+
 typedef struct {
-    const yaml_node_t *formats, *configs, *patterns; /* each may be NULL */
-    bool custom;                                     /* the offers get an origin */
+    qm_yaml *yaml;
+    const yaml_node_t *const *nodes; /* the three sections; each may be NULL */
+    bool custom;                     /* the offers get an origin */
 } qm_offer_sections;
 
-qm_status qm_read_offers(qm_yaml *yaml, const qm_offer_sections *sections, qm_offers *out);
+/* Each file extends the next: its formats and configs replace those of the same name, in the
+ * other's patterns too, and its patterns come first. */
+qm_status qm_read_offers(const qm_offer_sections *files, size_t file_count, qm_offers *out);
 
 /* Refuses an operator that does not exist, and suggests one that does. */
 qm_status qm_check_operator(const char *name, qm_error *err);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "target/offers.h"
+#include "target/read.h"
 
 static qm_status unknown_platform(const char *name, qm_error *err)
 {
@@ -17,12 +18,9 @@ static qm_status unknown_platform(const char *name, qm_error *err)
         suggestion.best);
 }
 
-/* A file is found from the recipe's folder, so that the two can move together. */
 static qm_status open_target(qm_yaml *yaml, const char *name, qm_recipe *recipe)
 {
-    const bool relative = strpbrk(name, "./") && name[0] != '/';
-    const int folder = relative ? (int)(qm_path_name(yaml->path) - yaml->path) : 0;
-    const char *path = qm_arena_printf(yaml->arena, "%.*s%s", folder, yaml->path, name);
+    const char *path = qm_target_beside(yaml, name);
     if (!path || !QM_PUSH(recipe->owned, NULL))
         return QM_NOMEM(yaml->err);
     qm_target **target = &recipe->owned.items[recipe->owned.count - 1];
@@ -122,15 +120,14 @@ static qm_status read_override(qm_yaml *yaml, const yaml_node_t *node, qm_recipe
 
 static qm_status read_recipe(qm_yaml *yaml, const yaml_node_t *root, qm_recipe *recipe)
 {
-    enum { VERSION, POLICY, OVERRIDES, FORMATS, CONFIGS, PATTERNS };
+    enum { VERSION, POLICY, OVERRIDES, FORMATS };
     static const char *const keys[] = {"version", "policy",  "overrides",
                                        "formats", "configs", "patterns"};
-    static const char *const policies[] = {"conservative", "aggressive", "all-in"};
+
     const yaml_node_t *fields[QM_COUNT(keys)];
-    size_t policy = 0;
+
     QM_TRY(qm_yaml_fields(yaml, root, keys, QM_COUNT(keys), 1, fields));
-    QM_TRY(qm_yaml_choice(yaml, fields[POLICY], policies, QM_COUNT(policies), &policy));
-    recipe->policy = (qm_policy)(QM_POLICY_CONSERVATIVE + policy);
+    QM_TRY(qm_read_policy(yaml, fields[POLICY], &recipe->policy));
     QM_TRY(qm_yaml_size(yaml, fields[OVERRIDES], YAML_SEQUENCE_NODE, &recipe->override_count));
     recipe->overrides = QM_NEW(yaml->arena, qm_override, recipe->override_count);
     if (!recipe->overrides)
@@ -138,9 +135,8 @@ static qm_status read_recipe(qm_yaml *yaml, const yaml_node_t *root, qm_recipe *
     for (size_t i = 0; i < recipe->override_count; i++)
         QM_TRY(read_override(yaml, qm_yaml_item(yaml, fields[OVERRIDES], i), recipe,
                              &recipe->overrides[i]));
-    const qm_offer_sections sections = {fields[FORMATS], fields[CONFIGS], fields[PATTERNS],
-                                        .custom = true};
-    return qm_read_offers(yaml, &sections, &recipe->offers);
+    return qm_read_offers(&(qm_offer_sections){yaml, &fields[FORMATS], .custom = true}, 1,
+                          &recipe->offers);
 }
 
 static qm_status read_file(const char *path, qm_recipe *recipe, qm_error *err)

@@ -22,10 +22,17 @@ qm_platform qm_platform_named(const char *name);
 typedef enum {
     QM_OUTPUT_OWN,           /* it is calibrated by itself */
     QM_OUTPUT_OWN_IF_NEEDED, /* the same, but it stays float unless a quantized node reads it */
-    QM_OUTPUT_SHARED         /* it has the scale and zero point of the input */
+    QM_OUTPUT_SHARED         /* it has the scale and zero point of the inputs */
 } qm_output_rule;
 
-typedef enum { QM_WHEN_ALWAYS, QM_WHEN_DEPTHWISE, QM_WHEN_UNARY, QM_WHEN_PLAIN_POOL } qm_condition;
+typedef enum {
+    QM_WHEN_ALWAYS,
+    QM_WHEN_DEPTHWISE,
+    QM_WHEN_UNARY,
+    QM_WHEN_PLAIN_POOL,
+    QM_WHEN_PLAIN_3X3,
+    QM_WHEN_AT_INPUT
+} qm_condition;
 
 /* One way to run a group of nodes. */
 typedef struct {
@@ -37,6 +44,7 @@ typedef struct {
     size_t config_count;
     qm_output_rule output;
     qm_condition when;
+    bool shared_inputs;     /* they have one scale and zero point */
     bool float_side_inputs; /* inputs of nodes other than the root stay float */
     bool quantized_inside;  /* the group is only a name: each node runs by itself */
     qm_builder_fn *build;   /* if set, it decides for each match all that follows `pattern` */
@@ -51,12 +59,29 @@ typedef struct {
 struct qm_target {
     qm_target_info info;
     qm_placement placement;
+    qm_policy policy; /* QM_POLICY_DEFAULT unless the file has one */
+    bool forward; /* patterns are matched from the inputs on, and the device cannot resume after a
+                     gap */
+    bool splits_clamps; /* an operator runs on codes only if a conversion follows it directly */
     qm_offers offers;
     qm_arena arena;
 };
 
 /* A built-in target by name or number, or else a file. Release it with qm_target_free(). */
 qm_status qm_target_open(const char *name, qm_target **out, qm_error *err);
+
+/* What the dynamic and weight-only modes ask of a target. Signs do not count, since a zero point
+ * can stand in for one. */
+typedef struct {
+    const char *op;
+    qm_mode mode;
+    int bits;
+    bool is_float;
+    int64_t block; /* 0 for scales by channel or tensor */
+} qm_weights_request;
+
+/* The first config that grants it, or NULL. */
+const qm_config *qm_config_for_weights(const qm_target *target, const qm_weights_request *request);
 
 /* Whether the two were read from the same text. */
 bool qm_target_equal(const qm_target *a, const qm_target *b);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum { FORMAT_VERSION = 1 };
@@ -196,6 +197,43 @@ qm_status qm_yaml_int(const qm_yaml *yaml, const yaml_node_t *node, int64_t leas
     if (errno || end == text || *end || *out < least || *out > most)
         return QM_YAML_FAIL(yaml, node, "expected a whole number from %" PRId64 " to %" PRId64,
                             least, most);
+    return QM_OK;
+}
+
+/* strtod() would follow the caller's locale, in which a point need not be the decimal mark. */
+static double parse_decimal(const char *text)
+{
+    char digits[64];
+    const size_t whole = strspn(text, "0123456789"), point = text[whole] == '.';
+    const size_t fraction = strspn(text + whole + point, "0123456789");
+    const char *rest = text + whole + point + fraction;
+    char *end = (char *)rest;
+    const long exponent = *rest == 'e' || *rest == 'E' ? strtol(rest + 1, &end, 10) : 0;
+    if (*end || end == rest + 1 || whole + fraction > sizeof digits / 2 || exponent < -999 ||
+        exponent > 999)
+        return 0;
+    (void)snprintf(digits, sizeof digits, "0%.*s%.*se%ld", (int)whole, text, (int)fraction,
+                   text + whole + point, exponent - (long)fraction);
+    return strtod(digits, NULL);
+}
+
+static double parse_power(const char *exponent)
+{
+    char *end;
+    const long power = strtol(exponent, &end, 10);
+    return end == exponent || *end ? 0 : exp2((double)power);
+}
+
+qm_status qm_yaml_scale(const qm_yaml *yaml, const yaml_node_t *node, float *out)
+{
+    if (!node)
+        return QM_OK;
+    const char *text = scalar_text(node) ? scalar_text(node) : "";
+    const double value = strncmp(text, "2^", 2) == 0 ? parse_power(text + 2) : parse_decimal(text);
+    if (!(value >= 0x1p-60 && value <= 0x1p60))
+        return QM_YAML_FAIL(yaml, node,
+                            "expected a number from 2^-60 to 2^60, such as 0.125 or 2^-3");
+    *out = (float)value;
     return QM_OK;
 }
 

@@ -46,6 +46,8 @@ const yaml_node_t *qm_yaml_item(qm_yaml *yaml, const yaml_node_t *node, size_t i
 qm_status qm_yaml_string(const qm_yaml *yaml, const yaml_node_t *node, const char **out);
 qm_status qm_yaml_int(const qm_yaml *yaml, const yaml_node_t *node, int64_t least, int64_t most,
                       int64_t *out);
+/* A positive float, in decimals or as a power such as 2^-12. */
+qm_status qm_yaml_scale(const qm_yaml *yaml, const yaml_node_t *node, float *out);
 qm_status qm_yaml_bool(const qm_yaml *yaml, const yaml_node_t *node, bool *out);
 qm_status qm_yaml_choice(const qm_yaml *yaml, const yaml_node_t *node, const char *const *names,
                          size_t count, size_t *out);

@@ -19,13 +19,13 @@ TEST(each_rule_rounds_a_quarter_in_its_own_way)
         const char *why;
         int32_t sum, wanted[QM_RULE_COUNT];
     } cases[] = {
-        {"rounding twice lifts a quarter", 1, {0, 0, 0, 1, 0}},
-        {"a tie above an even code", 2, {0, 0, 1, 1, 0}},
-        {"a negative tie: to even, up, away", -2, {0, 0, 0, -1, 0}},
-        {"rounding twice lifts 1.25", 5, {1, 1, 1, 2, 1}},
-        {"a tie above an odd code", 6, {2, 2, 2, 2, 2}},
-        {"a negative tie below an odd code", -6, {-2, -2, -1, -2, -2}},
-        {"saturation", INT32_MIN, {INT16_MIN, INT16_MIN, INT16_MIN, INT16_MIN, INT16_MIN}},
+        {"rounding twice lifts a quarter", 1, {0, 0, 1, 0}},
+        {"a tie above an even code", 2, {0, 1, 1, 0}},
+        {"a negative tie: to even, up, away", -2, {0, 0, -1, 0}},
+        {"rounding twice lifts 1.25", 5, {1, 1, 2, 1}},
+        {"a tie above an odd code", 6, {2, 2, 2, 2}},
+        {"a negative tie below an odd code", -6, {-2, -1, -2, -2}},
+        {"saturation", INT32_MIN, {INT16_MIN, INT16_MIN, INT16_MIN, INT16_MIN}},
     };
     qm_arena arena = {0};
     for (qm_requant_rule rule = 0; rule < QM_RULE_COUNT; rule++) {

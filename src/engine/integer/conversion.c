@@ -30,6 +30,17 @@ qm_value *qm_add_value_like(const qm_value *like, const char *suffix, qm_dtype d
     return value;
 }
 
+void qm_convert_like(const qm_node *model, qm_node *before, qm_value *from, qm_value *to)
+{
+    qm_node *node =
+        qm_graph_add_node(model->graph, before, model->op,
+                          QM_INPUTS(from, qm_node_input(model, 1), qm_node_input(model, 2)), to);
+    for (const qm_attr *attr = model->attrs; attr; attr = attr->next)
+        qm_attr_set(node, attr);
+    if (node)
+        node->placement = model->placement;
+}
+
 void qm_make_lookup(qm_node *node, qm_value *source, qm_dtype dtype, const void *table)
 {
     if (!node)

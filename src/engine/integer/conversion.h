@@ -18,6 +18,9 @@ bool qm_is_encoder(const qm_node *node, qm_affine *affine);
 /* A new value of the same shape. */
 qm_value *qm_add_value_like(const qm_value *like, const char *suffix, qm_dtype dtype);
 
+/* The same conversion as `model`, between other values. */
+void qm_convert_like(const qm_node *model, qm_node *before, qm_value *from, qm_value *to);
+
 /* Turns `node` into a lookup of `source` in a table of QM_BYTE_CODES entries. */
 void qm_make_lookup(qm_node *node, qm_value *source, qm_dtype dtype, const void *table);
 

@@ -12,6 +12,12 @@ typedef struct {
     int32_t lowest, highest;
 } group;
 
+/* Such a device turns each sum into a float, and does all else in floats. */
+static bool dequantizes(const qm_node *core)
+{
+    return core->placement.arithmetic.requantize == QM_RULE_DEQUANTIZE;
+}
+
 static bool find_group(const qm_match *match, group *g)
 {
     qm_node *const *node = match->nodes;
@@ -26,6 +32,10 @@ static bool find_group(const qm_match *match, group *g)
 
     qm_affine affine;
     float low = -INFINITY, high = INFINITY;
+    if (dequantizes(g->core) &&
+        (g->encoder || (g->bias_add && (qm_value_constant(qm_node_input(g->bias_add, 0)) ||
+                                        qm_value_constant(qm_node_input(g->bias_add, 1))))))
+        return false;
     if (!g->encoder)
         return g->result->tensor.dtype == QM_FLOAT32;
     if (!qm_is_encoder(g->encoder, &affine) ||
@@ -163,7 +173,24 @@ static const char *integer_product(const qm_node *node)
                                                : "com.microsoft.QGemm";
 }
 
-static bool group_layer(qm_graph *graph, const group *g, qm_layer *layer, float input_scale)
+/* Moves a float bias to an Add, which takes over the result. */
+static void add_bias_afterwards(qm_graph *graph, group *g, qm_layer *layer)
+{
+    qm_tensor column = layer->bias->tensor;
+    column.shape =
+        (qm_shape){QM_MAX(layer->shape.rank - 1, 1), {(int64_t)qm_tensor_count(&column)}};
+    for (int axis = 1; axis < column.shape.rank; axis++)
+        column.shape.dims[axis] = 1;
+    qm_value *sums = qm_add_value_like(g->result, "_unbiased", QM_FLOAT32);
+    qm_graph_add_node(
+        graph, g->core->next, "Add",
+        QM_INPUTS(sums, qm_graph_add_constant(graph, layer->bias->name, "_column", &column)),
+        g->result);
+    g->result = sums;
+    layer->bias = NULL;
+}
+
+static bool group_layer(qm_graph *graph, group *g, qm_layer *layer, float input_scale)
 {
     const qm_dtype dtype = qm_stored_tensor(layer->weight)->dtype;
     if (!qm_is_byte_code(dtype) || !qm_converts_by_channel(layer->weight->producer, layer->axis,
@@ -172,6 +199,8 @@ static bool group_layer(qm_graph *graph, const group *g, qm_layer *layer, float 
     if (g->bias_add)
         layer->bias =
             qm_node_input(g->bias_add, qm_node_input(g->bias_add, 0)->producer == g->core);
+    if (dequantizes(g->core) && qm_value_constant(layer->bias) && qm_layer_has_channel_bias(layer))
+        add_bias_afterwards(graph, g, layer);
     qm_value *bias = NULL;
     if (layer->bias) {
         if (!qm_layer_has_channel_bias(layer) ||

@@ -5,6 +5,8 @@
 
 #include "engine/integer/conversion.h"
 
+/* Widens 4-bit codes, and moves a fused MaxPool past its QuantizeLinear. */
+qm_status qm_restate_conversions(qm_module *module, qm_error *err);
 /* Moves what activations have by channel, scales and batch norms, into the scales of weights. */
 qm_status qm_weigh_channels(qm_module *module, qm_error *err);
 /* Turns int8 activations into uint8, which is what the kernels take. It is exact. */

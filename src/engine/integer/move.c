@@ -2,17 +2,6 @@
 #include "ops/resize.h"
 #include "passes/passes.h"
 
-/* The same conversion as `model`, between other values. */
-static qm_node *convert_like(const qm_node *model, qm_node *before, qm_value *from, qm_value *to)
-{
-    qm_node *node =
-        qm_graph_add_node(model->graph, before, model->op,
-                          QM_INPUTS(from, qm_node_input(model, 1), qm_node_input(model, 2)), to);
-    for (const qm_attr *attr = model->attrs; attr; attr = attr->next)
-        qm_attr_set(node, attr);
-    return node;
-}
-
 /* Padding must be a value that has a code. */
 static bool set_pad_code(qm_node *pad, qm_affine affine, qm_dtype dtype)
 {
@@ -70,7 +59,7 @@ static bool decode_later(qm_graph *graph, const qm_match *match)
             continue;
         qm_value *moved = qm_add_value_like(result, "_codes", codes->tensor.dtype);
         qm_node_set_output(move, i, moved);
-        convert_like(decoder, move->next, moved, result);
+        qm_convert_like(decoder, move->next, moved, result);
     }
     return true;
 }
@@ -112,7 +101,7 @@ static bool encode_earlier(qm_graph *graph, const qm_match *match)
         qm_value *codes =
             part ? qm_add_value_like(part, "_codes", match->values[0]->tensor.dtype) : NULL;
         if (codes)
-            convert_like(encoder, concat, part, codes);
+            qm_convert_like(encoder, concat, part, codes);
         qm_node_set_input(concat, i, codes);
     }
     qm_node_set_output(concat, 0, match->values[0]);

@@ -5,7 +5,20 @@
 typedef struct {
     enum { QUANTIZE, DEQUANTIZE, LOOKUP } kind;
     qm_affine affine;
+    qm_arithmetic arithmetic;
 } unary;
+
+/* A simulated device's own way has no kernel. */
+static void quantize_as_device(const unary *s, size_t count, const float *restrict x,
+                               uint8_t *restrict y)
+{
+    const unary own = *s;
+    for (size_t i = 0; i < count; i++)
+        y[i] = (uint8_t)qm_clamp(qm_round(qm_divide_by(x[i], own.affine.scale, &own.arithmetic),
+                                          own.arithmetic.rounding) +
+                                     own.affine.zero_point,
+                                 0, UINT8_MAX);
+}
 
 static void unary_span(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end)
 {
@@ -13,7 +26,9 @@ static void unary_span(const qm_step *step, const qm_runtime *runtime, size_t fi
     const qm_kernels *kernels = &runtime->kernels;
     const void *x = qm_slot_data(step->in[0]);
     void *y = qm_slot_data(step->out[0]);
-    if (s->kind == QUANTIZE)
+    if (s->kind == QUANTIZE && !qm_encodes_as_onnx(&s->arithmetic))
+        quantize_as_device(s, end - first, (const float *)x + first, (uint8_t *)y + first);
+    else if (s->kind == QUANTIZE)
         kernels->quantize(end - first, (const float *)x + first, (uint8_t *)y + first,
                           s->affine.scale, s->affine.zero_point);
     else if (s->kind == DEQUANTIZE)
@@ -48,7 +63,7 @@ static qm_status build_unary(qm_plan *plan, const qm_group *group)
     unary s = {.kind = LOOKUP};
     if (!qm_node_is(call->node, "qmill.Lookup"))
         s = (unary){qm_node_is(call->node, "QuantizeLinear") ? QUANTIZE : DEQUANTIZE,
-                    qm_call_affine(call, 1, 0)};
+                    qm_call_affine(call, 1, 0), call->node->placement.arithmetic};
     const bool last = qm_input_slot(plan, call->node, 0)->channels_last;
     return qm_add_step(plan, group,
                        &(qm_step_spec){names[s.kind], run_unary, &s, sizeof s, last, last, 0, 0});

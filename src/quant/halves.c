@@ -1,7 +1,6 @@
-#include "quant/floats.h"
+#include "quant/halves.h"
 
 #include "graph/edit.h"
-#include "ops/layer.h"
 
 static const float largest_half = 65504;
 
@@ -74,41 +73,4 @@ qm_status qm_halve(qm_node *node, qm_error *err)
         add_cast(graph, node->next, node->outputs[i], output, QM_FLOAT32);
     }
     return QM_OK;
-}
-
-/* The optimizer carries a DequantizeLinear forward through nodes that only move elements. */
-static bool comes_decoded(const qm_value *value)
-{
-    const qm_node *source = value->producer;
-    while (source && qm_node_input(source, 0) &&
-           (qm_node_is(source, "MaxPool") || qm_moves_elements(source)))
-        source = qm_node_input(source, 0)->producer;
-    return qm_node_is(source, "DequantizeLinear");
-}
-
-/* The optimizer quantizes the weights of a float layer that reads codes, and merges two conversions
- * in a row into one with a scale of its own. */
-static bool needs_guard(const qm_node *node)
-{
-    const qm_value *input = qm_node_input(node, 0);
-    if (qm_node_is(node, "QuantizeLinear"))
-        return qm_node_is(input->producer, "DequantizeLinear") && !qm_stored_tensor(input);
-    const bool is_layer =
-        node->definition->weight_axis && qm_value_constant(qm_node_input(node, 1));
-    return (is_layer || (qm_is_odd_pool(node) && !node->placement.platform)) &&
-           comes_decoded(input);
-}
-
-/* A Sum of one input is the cheapest node that the optimizer neither removes nor sees through. */
-void qm_guard_floats(qm_graph *graph)
-{
-    QM_EACH_NODE_REVERSED (node, graph) {
-        if (!needs_guard(node))
-            continue;
-        qm_value *input = qm_node_input(node, 0);
-        qm_value *guarded = qm_graph_add_value(graph, input->name, "_guarded");
-        qm_graph_add_node(graph, node, "Sum", QM_INPUTS(input), guarded);
-        if (guarded)
-            qm_node_set_input(node, 0, guarded);
-    }
 }

@@ -1,0 +1,198 @@
+/* The target's patterns are matched on the quantized graph itself, since nothing is converted
+ * inside a group. A node that runs in float breaks no rule. */
+#include "analyze/conformance/conformance.h"
+
+#include <stdlib.h>
+
+#include "analyze/conformance/mode_rules.h"
+#include "analyze/conformance/rules.h"
+#include "graph/rewrite.h"
+#include "passes/passes.h"
+#include "quant/conditions.h"
+#include "quant/units.h"
+
+typedef struct {
+    const qm_target *target;
+    qm_offers offers[2]; /* the recipe's, then the target's */
+    bool placed;         /* the file says which nodes are quantized */
+    bool has_own;        /* and some are this target's, so the others' are not its business */
+    bool *done;          /* by node id */
+    QM_VEC(const qm_broken_rule *) broken; /* from the last node to the first */
+    qm_arena *arena;
+} checker;
+
+static const char *target_of(const qm_node *node)
+{
+    const char *platform = node->placement.platform;
+    return platform && qm_platform_named(platform) == QM_ON_TARGET ? platform : NULL;
+}
+
+bool qm_is_placed(const qm_module *module)
+{
+    QM_EACH_NODE (node, module->graph)
+        if (target_of(node))
+            return true;
+    return false;
+}
+
+static bool is_own(const checker *c, const qm_node *node)
+{
+    return target_of(node) && qm_same(target_of(node), c->target->info.name);
+}
+
+static bool is_open(const checker *c, const qm_node *node)
+{
+    return !c->done[node->id] && (c->has_own ? is_own(c, node) : !c->placed || target_of(node));
+}
+
+static bool has_coded_weights(const qm_node *node)
+{
+    const qm_value *weight = qm_node_input(node, 1);
+    return node->definition->weight_axis && qm_stored_tensor(weight) && !qm_value_constant(weight);
+}
+
+/* In a file without placements, a group counts if conversions enclose it. */
+static bool looks_quantized(const qm_unit *unit)
+{
+    if (unit->has_weights)
+        return has_coded_weights(unit->root);
+    for (size_t k = 0; k < unit->root->input_count; k++)
+        if (qm_takes_input_format(unit, &unit->root->operands[k]) &&
+            qm_encoding_before(qm_node_input(unit->root, k)).dtype == QM_FLOAT32)
+            return false;
+    return unit->last->outputs[0] && qm_encoding_after(unit->last->outputs[0]).dtype != QM_FLOAT32;
+}
+
+typedef struct {
+    const qm_offer *offer;
+    qm_node *nodes[QM_MAX_TERMS];
+    size_t count;
+    const char *problem; /* why a pattern that matched did not take the node */
+} choice;
+
+/* The first of the longest groups that end in the node is the one that the quantizer formed. */
+static void try_offer(const checker *c, const qm_offer *offer, qm_node *last, choice *best)
+{
+    choice own = {.offer = offer};
+    own.count = offer->quantized_inside ? 0 : qm_match_group(offer, last, own.nodes);
+    for (size_t i = 0; i < own.count; i++)
+        if (!is_open(c, own.nodes[i]))
+            return;
+    if (own.count <= best->count)
+        return;
+    const qm_unit draft = qm_unit_draft(offer, own.nodes, own.count, &(qm_setting){0});
+    if (qm_unmet_condition(&draft))
+        return;
+    const char *problem = qm_unit_check(&draft);
+    if (!problem)
+        *best = own;
+    else if (!best->problem)
+        best->problem = problem;
+}
+
+/* Of the accepted configs, the nearest one's findings are reported. */
+static void check_unit(const qm_unit *unit, qm_findings *nearest)
+{
+    bool any = false;
+    for (size_t i = 0; i < unit->offer->config_count && (!any || nearest->count > 0); i++) {
+        const qm_config *config = &unit->offer->configs[i];
+        qm_findings findings = {.arena = nearest->arena};
+        if (!qm_config_suits(config, unit))
+            continue;
+        qm_check_activations(unit, config, &findings);
+        if (unit->has_weights)
+            qm_check_layer(unit, config, &findings);
+        if (!any || findings.count < nearest->count)
+            *nearest = findings;
+        any = true;
+    }
+}
+
+/* Returns the node that the findings are about. */
+static const qm_node *check_node(checker *c, qm_node *node, qm_findings *findings)
+{
+    choice best = {0};
+    if (qm_check_mode_layer(node, c->target, findings) || qm_only_converts(node))
+        return node;
+    for (size_t list = 0; list < QM_COUNT(c->offers); list++)
+        for (size_t i = 0; i < c->offers[list].count; i++)
+            try_offer(c, &c->offers[list].items[i], node, &best);
+    if (!best.offer) {
+        if (is_own(c, node) || has_coded_weights(node))
+            QM_FIND(findings, "it is quantized, but %s",
+                    best.problem ? best.problem : "the target has no pattern for it");
+        return node;
+    }
+    const qm_unit unit = qm_unit_draft(best.offer, best.nodes, best.count, &(qm_setting){0});
+    if (!c->placed && !looks_quantized(&unit))
+        return node;
+    for (size_t i = 0; i < best.count; i++)
+        c->done[best.nodes[i]->id] = true;
+    check_unit(&unit, findings);
+    return unit.root;
+}
+
+static qm_status record(checker *c, const qm_node *node, const qm_findings *findings, qm_error *err)
+{
+    for (size_t i = findings->count; i-- > 0;) {
+        const qm_broken_rule rule = {qm_arena_string(c->arena, qm_node_label(node)),
+                                     qm_arena_string(c->arena, node->op), findings->texts[i]};
+        const qm_broken_rule *copy = qm_arena_copy(c->arena, &rule, 1, sizeof rule);
+        if (!rule.node || !rule.op || !rule.rule || !copy || !QM_PUSH(c->broken, copy))
+            return QM_NOMEM(err);
+    }
+    return QM_OK;
+}
+
+/* Simplifying leaves these for the engine, but a static pattern wants a constant. */
+static bool widen_stored_halves(qm_graph *graph, const qm_match *match)
+{
+    const qm_tensor *halves = &match->values[3]->tensor, zeros = {QM_FLOAT32, halves->shape, NULL};
+    if (match->nodes[0]->placement.mode != QM_MODE_STATIC)
+        return false;
+    qm_value *floats = qm_graph_add_constant(graph, match->values[3]->name, "_widened", &zeros);
+    if (floats)
+        qm_convert(QM_FLOAT32, floats->tensor.data, halves->dtype, halves->data,
+                   qm_tensor_count(halves));
+    qm_node_set_input(match->nodes[0], 1, floats);
+    return true;
+}
+
+static qm_status check_graph(checker *c, qm_module *module, qm_inspection *out, qm_error *err)
+{
+    static const qm_rule halves = {"MatMul(*, Cast(const))", widen_stored_halves};
+    QM_TRY(qm_simplify(module, err));
+    QM_TRY(qm_rewrite(module, &halves, 1, err));
+    if (!(c->done = qm_module_alloc(module, module->graph->node_ids, sizeof *c->done)))
+        return QM_NOMEM(err);
+    QM_EACH_NODE (node, module->graph)
+        c->has_own |= is_own(c, node);
+    QM_EACH_NODE_REVERSED (node, module->graph) {
+        qm_findings findings = {.arena = c->arena};
+        if (is_open(c, node))
+            QM_TRY(record(c, check_node(c, node, &findings), &findings, err));
+    }
+    const qm_broken_rule **list = QM_NEW(c->arena, const qm_broken_rule *, c->broken.count);
+    if (!list)
+        return QM_NOMEM(err);
+    for (size_t i = 0; i < c->broken.count; i++)
+        list[i] = c->broken.items[c->broken.count - 1 - i];
+    out->broken_rules = list;
+    out->broken_rule_count = c->broken.count;
+    return QM_OK;
+}
+
+qm_status qm_check_conformance(qm_module *source, const qm_target *target, const qm_recipe *recipe,
+                               qm_inspection *out, qm_arena *arena, qm_error *err)
+{
+    checker c = {target,
+                 {recipe ? recipe->offers : (qm_offers){0}, target->offers},
+                 qm_is_placed(source),
+                 .arena = arena};
+    qm_module *module;
+    QM_TRY(qm_module_clone(source, &module, err));
+    const qm_status status = check_graph(&c, module, out, err);
+    free(c.broken.items);
+    qm_module_release(module);
+    return status;
+}

@@ -1,0 +1,6 @@
+version: 1
+name: snpe_int8
+id: 302
+description: Qualcomm SNPE
+checked: documentation
+extends: qnn_dsp_int8
