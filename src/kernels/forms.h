@@ -9,6 +9,7 @@ void qm_install_window_scalar(qm_kernels *table);
 void qm_install_elementwise_scalar(qm_kernels *table);
 
 void qm_install_dot_avx2(qm_kernels *table);
+void qm_install_paired_avx2(qm_kernels *table);
 void qm_install_depthwise_avx2(qm_kernels *table);
 void qm_install_dot_avx512(qm_kernels *table);
 extern const qm_winograd qm_winograd_avx2;
@@ -20,6 +21,13 @@ void qm_install_window_avx2(qm_kernels *table);
 void qm_install_window_avx512(qm_kernels *table);
 void qm_install_elementwise_avx2(qm_kernels *table);
 void qm_install_elementwise_avx512(qm_kernels *table);
+
+/* For the kernels that memory bounds, or that matter less: AVX-512 runs their AVX2 forms. */
+#ifdef QM_X86_KERNELS
+#define QM_FORM(isa, scalar, avx2) ((isa) == QM_ISA_SCALAR ? (scalar) : (avx2))
+#else
+#define QM_FORM(isa, scalar, avx2) ((void)(isa), (scalar))
+#endif
 
 /* The scalar end of a weighted sum: element `at` of the output, which is codes or floats. */
 static inline void qm_finish_sum(uint32_t sum, const qm_requant *requant, size_t channel, void *out,

@@ -10,6 +10,7 @@
 #include <stdbool.h>
 
 #include "kernels/requant.h"
+#include "kernels/spans.h"
 
 typedef struct {
     float min, max;
@@ -22,6 +23,7 @@ typedef struct {
 typedef struct {
     uint8_t rows; /* that it computes at once; a multiple of it runs best */
     uint8_t columns, lanes, step;
+    bool has_spans; /* then what spans.h describes follows the weights */
 } qm_tile;
 
 /* c = a * panel, for any number of rows and one panel. Strides count elements. */
@@ -34,6 +36,13 @@ typedef struct {
     /* For integer weights with zero points, else NULL: each sum loses row_sums[m] * zero_points[n].
      * `zero_points` is a per-channel array, like those of a qm_requant. */
     const int32_t *row_sums, *zero_points;
+    /* For integer sums that become floats, else NULL: each is multiplied by row_scales[m], and then
+     * gets offsets[n], unless that is NULL. */
+    const float *row_scales, *offsets;
+    /* What the form's `measure` gave for each row of `a` and this centre. NULL is slower. */
+    const int32_t *energies;
+    size_t energy_stride;
+    int32_t centre;
 } qm_gemm;
 
 /* Sums wrap at 32 bits. `channel` is the panel's first entry in `requant`. */
@@ -44,7 +53,8 @@ typedef void qm_widen_fn(size_t count, const uint8_t *x, int16_t *y);
 typedef struct {
     qm_gemm_u8_fn *run;
     qm_tile tile;
-    qm_widen_fn *widen; /* if set, `run` takes `a` as the int16 that this makes */
+    qm_widen_fn *widen;     /* if set, `run` takes `a` as the int16 that this makes */
+    qm_measure_fn *measure; /* set if the tile has spans */
 } qm_gemm_u8_form;
 
 /* ---- Sliding windows ---- */

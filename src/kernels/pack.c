@@ -11,7 +11,10 @@ static size_t round_up(size_t value, size_t step)
 
 static size_t panel_bytes(const qm_filters *filters, qm_tile tile, size_t width)
 {
-    return width * (4 + qm_packed_depth(filters, tile) * (filters->integer ? 1 : sizeof(float)));
+    const size_t depth = qm_packed_depth(filters, tile);
+    const size_t spans = qm_span_sums_bytes(depth, width) + qm_span_room(depth) * sizeof(int32_t);
+    return width * (4 + depth * (filters->integer ? 1 : sizeof(float))) +
+           (tile.has_spans ? spans : 0);
 }
 
 size_t qm_packed_depth(const qm_filters *filters, qm_tile tile)
@@ -24,24 +27,32 @@ size_t qm_panel_bytes(const qm_filters *filters, qm_tile tile)
     return round_up(panel_bytes(filters, tile, tile.columns), 4);
 }
 
-bool qm_pairs_are_safe(const qm_filters *filters)
+static bool are_safe_from(const qm_filters *filters, size_t first, size_t count)
 {
     const qm_filters f = *filters;
-    bool safe = true;
-    for (size_t filter = 0; safe && filter < f.count; filter++) {
-        for (size_t tap = 0, c = 0; tap < f.taps; tap++, c -= f.channels) {
-            const size_t start = filter * f.filter_stride + tap;
-            for (; c < f.channels; c += 2) {
-                const size_t at = start + c * f.channel_stride;
-                const int next = c + 1 < f.channels ? qm_integer_weight(&f, at + f.channel_stride)
-                                 : tap + 1 < f.taps ? qm_integer_weight(&f, start + 1)
-                                                    : 0;
-                const int sum = qm_integer_weight(&f, at) + next;
-                safe &= sum >= -LARGEST_PAIR && sum <= LARGEST_PAIR;
+    int unsafe = 0;
+    for (size_t tap = 0, c = 0; tap < f.taps; tap++, c -= f.channels) {
+        const size_t start = first * f.filter_stride + tap;
+        for (; c < f.channels && (c + 1 < f.channels || tap + 1 < f.taps); c += 2) {
+            const size_t at = start + c * f.channel_stride;
+            const size_t next = c + 1 < f.channels ? at + f.channel_stride : start + 1;
+            for (size_t i = 0; i < count; i++) {
+                const int sum = qm_integer_weight(&f, at + i) + qm_integer_weight(&f, next + i);
+                unsafe |= sum < -LARGEST_PAIR || sum > LARGEST_PAIR;
             }
         }
     }
-    return safe;
+    return !unsafe;
+}
+
+bool qm_pairs_are_safe(const qm_filters *filters)
+{
+    /* Filters whose weights adjoin are read together. */
+    const size_t together = filters->filter_stride == 1 ? filters->count : 1;
+    for (size_t first = 0; first < filters->count; first += together)
+        if (!are_safe_from(filters, first, together))
+            return false;
+    return true;
 }
 
 static float float_bias(const qm_filters *filters, size_t filter)
@@ -50,32 +61,70 @@ static float float_bias(const qm_filters *filters, size_t filter)
 }
 
 /* Weight decay leaves subnormal weights behind, and each would cost a hundred cycles per use. */
-static float float_weight(const qm_filters *filters, size_t index)
+static float flush(float weight)
 {
-    const float weight = ((const float *)filters->weights)[index];
-    return weight < FLT_MIN && weight > -FLT_MIN ? 0 : weight;
+    return __builtin_fabsf(weight) < FLT_MIN ? 0 : weight;
 }
 
-static void pack_integer_column(const qm_filters *filters, size_t filter, size_t column,
-                                size_t width, size_t step, void *panel)
+static void pack_integer_columns(const qm_filters *filters, size_t first, size_t columns,
+                                 size_t width, size_t step, void *panel)
 {
     const qm_filters f = *filters; /* a copy, which stores to bytes cannot alias */
-    int8_t *group = (int8_t *)panel + 4 * width + column * step;
-    uint32_t sum = 0;
+    int8_t *group = (int8_t *)panel + 4 * width;
+    uint32_t sums[UINT8_MAX] = {0};
     size_t in_group = 0;
     for (size_t tap = 0; tap < f.taps; tap++) {
-        for (size_t c = 0; c < f.channels; c++) {
+        for (size_t c = 0; c < f.channels; c++, in_group++) {
             if (in_group == step) {
                 group += width * step;
                 in_group = 0;
             }
-            const int8_t weight =
-                qm_integer_weight(&f, filter * f.filter_stride + c * f.channel_stride + tap);
-            group[in_group++] = weight;
-            sum += (uint32_t)weight;
+            const size_t start = first * f.filter_stride + c * f.channel_stride + tap;
+            for (size_t column = 0; column < columns; column++) {
+                const int8_t weight = qm_integer_weight(&f, start + column * f.filter_stride);
+                group[column * step + in_group] = weight;
+                sums[column] += (uint32_t)weight;
+            }
         }
     }
-    ((int32_t *)panel)[column] = qm_integer_bias(filters, filter, sum);
+    for (size_t column = 0; column < columns; column++)
+        ((int32_t *)panel)[column] = qm_integer_bias(filters, first + column, sums[column]);
+}
+
+/* Sums one span of packed weights, and returns its limit. */
+static int32_t sum_span(const int8_t *weights, size_t width, size_t step, int16_t *sums)
+{
+    int32_t most = 1;
+    for (size_t column = 0; column < width; column++, sums += QM_SPAN_HALVES) {
+        int32_t energies[QM_SPAN_HALVES] = {0};
+        const int8_t *group = weights + column * step;
+        for (size_t first = 0; first < QM_SPAN; first += step, group += width * step) {
+            for (size_t k = 0; k < step; k += 2) {
+                const size_t half = qm_span_half(first + k);
+                sums[half] = (int16_t)(sums[half] + group[k] + group[k + 1]);
+                energies[half] += group[k] * group[k] + group[k + 1] * group[k + 1];
+            }
+        }
+        for (size_t half = 0; half < QM_SPAN_HALVES; half++)
+            most = energies[half] > most ? energies[half] : most;
+    }
+    return INT16_MAX * INT16_MAX / most;
+}
+
+static void pack_spans(size_t depth, size_t width, size_t step, int8_t *weights)
+{
+    int16_t *sums = (void *)(weights + depth * width);
+    int32_t *limits = (void *)((int8_t *)sums + qm_span_sums_bytes(depth, width));
+    for (size_t span = 0; span < depth / QM_SPAN; span++)
+        limits[span] = sum_span(weights + span * QM_SPAN * width, width, step,
+                                sums + span * width * QM_SPAN_HALVES);
+}
+
+static void gather_floats(const float *restrict from, size_t stride, size_t count,
+                          float *restrict to)
+{
+    for (size_t i = 0; i < count; i++)
+        to[i] = from[i * stride];
 }
 
 static void pack_float_columns(const qm_filters *filters, size_t first, size_t columns,
@@ -83,14 +132,18 @@ static void pack_float_columns(const qm_filters *filters, size_t first, size_t c
 {
     for (size_t column = 0; column < columns; column++)
         panel[column] = float_bias(filters, first + column);
-    for (size_t c = 0; c < filters->channels; c++) {
-        for (size_t tap = 0; tap < filters->taps; tap++) {
-            float *row = panel + (1 + tap * filters->channels + c) * width;
-            const size_t index = first * filters->filter_stride + c * filters->channel_stride + tap;
-            for (size_t column = 0; column < columns; column++)
-                row[column] = float_weight(filters, index + column * filters->filter_stride);
-        }
-    }
+    const qm_filters f = *filters;
+    const float *weights = (const float *)f.weights + first * f.filter_stride;
+    float *rows = panel + width;
+    if (f.taps == 1 && f.channel_stride == 1)
+        qm_transpose(columns, f.channels, sizeof *rows, weights, f.filter_stride, rows, width);
+    else
+        for (size_t c = 0; c < f.channels; c++)
+            for (size_t tap = 0; tap < f.taps; tap++)
+                gather_floats(weights + c * f.channel_stride + tap, f.filter_stride, columns,
+                              rows + (tap * f.channels + c) * width);
+    for (size_t i = 0; i < f.taps * f.channels * width; i++)
+        rows[i] = flush(rows[i]);
 }
 
 void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *panel)
@@ -103,8 +156,9 @@ void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *
         pack_float_columns(filters, first, columns, width, panel);
         return;
     }
-    for (size_t column = 0; column < columns; column++)
-        pack_integer_column(filters, first + column, column, width, tile.step, panel);
+    pack_integer_columns(filters, first, columns, width, tile.step, panel);
+    if (tile.has_spans)
+        pack_spans(qm_packed_depth(filters, tile), width, tile.step, (int8_t *)panel + 4 * width);
 }
 
 size_t qm_depthwise_bytes(const qm_filters *filters, qm_block block)
@@ -151,6 +205,6 @@ void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)
         words[0] = float_bias(filters, filter);
         for (size_t tap = 0; tap < filters->taps; tap++)
             words[(1 + tap) * block.channels] =
-                float_weight(filters, filter * filters->filter_stride + tap);
+                flush(((const float *)filters->weights)[filter * filters->filter_stride + tap]);
     }
 }

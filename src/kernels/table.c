@@ -33,6 +33,7 @@ qm_kernels qm_kernels_for(qm_isa isa)
 #ifdef QM_X86_KERNELS
     if (isa == QM_ISA_AVX2) {
         qm_install_dot_avx2(&table);
+        qm_install_paired_avx2(&table);
         qm_install_depthwise_avx2(&table);
         qm_install_gemm_avx2(&table);
         qm_install_window_avx2(&table);

@@ -5,12 +5,13 @@
 
 /* Wider than every form's panel, so that each is cut up in its own way. */
 enum { MOST_COLUMNS = 150, LARGEST_STEP = 4 };
+enum { SHALLOW = 70, DEEP = (QM_SPAN_GROUP + 3) * QM_SPAN };
 
-static qm_filters draw_filters(trial *t, bool integer)
+static qm_filters draw_filters(trial *t, bool integer, size_t most_channels)
 {
     qm_filters f = {.integer = integer, .taps = 1};
     f.count = draw_size(t, 1, MOST_COLUMNS, 128);
-    f.channels = draw_size(t, 1, 70, 576);
+    f.channels = draw_size(t, 1, most_channels, 576);
     const bool transposed = draw_rarely(t, 2);
     f.filter_stride = transposed ? 1 : f.channels;
     f.channel_stride = transposed ? f.count : 1;
@@ -51,14 +52,33 @@ static size_t span(size_t rows, size_t stride, size_t last_row)
     return (rows - 1) * stride + last_row;
 }
 
-static void multiply(trial *t, qm_gemm_u8_form form, qm_filters filters)
+static void measure(trial *t, qm_gemm_u8_form form, qm_gemm *gemm)
+{
+    gemm->energy_stride = qm_span_room(gemm->depth);
+    int32_t *energies = guarded(t, gemm->rows * gemm->energy_stride * sizeof *energies);
+    for (size_t row = 0; row < gemm->rows; row++)
+        form.measure(gemm->depth, (const uint8_t *)gemm->a + row * gemm->a_stride, gemm->centre,
+                     energies + row * gemm->energy_stride);
+    gemm->energies = energies;
+}
+
+typedef void shape_fn(trial *t, const qm_filters *filters, const qm_gemm *gemm, uint8_t *a);
+
+/* `shape` may change the activations, which are random bytes before. */
+static void multiply(trial *t, qm_gemm_u8_form form, qm_filters filters, shape_fn *shape)
 {
     const qm_tile tile = form.tile;
     const uint8_t *packed = pack(t, &filters, tile);
     qm_gemm gemm = draw_gemm(t, &filters, tile);
     const size_t a_count =
         span(gemm.rows, gemm.a_stride, qm_round_up(filters.channels, LARGEST_STEP));
-    gemm.a = draw_bytes(t, a_count);
+    uint8_t *a = draw_bytes(t, a_count);
+    gemm.a = a;
+    gemm.centre = filters.input_zero_point;
+    if (shape)
+        shape(t, &filters, &gemm, a);
+    if (form.measure && (shape || filters.count % 2 == 1))
+        measure(t, form, &gemm);
     if (form.widen) {
         int16_t *wide = guarded(t, a_count * sizeof *wide);
         form.widen(a_count, gemm.a, wide);
@@ -71,12 +91,17 @@ static void multiply(trial *t, qm_gemm_u8_form form, qm_filters filters)
     const qm_requant requant =
         draw_requant(t, filters.count, 2e4F * sqrtf((float)filters.channels), true);
     const size_t size = requant.kind == QM_REQUANT_NONE ? sizeof(float) : 1;
+    if (size > 1 && !draw_rarely(t, 2))
+        gemm.row_scales = draw_floats(t, gemm.rows, 0, 2);
+    const float *offsets =
+        gemm.row_scales && !draw_rarely(t, 2) ? draw_floats(t, filters.count, -9, 9) : NULL;
     uint8_t *c = exact_output(t, span(gemm.rows, gemm.c_stride, filters.count) * size);
     MEASURE (t, gemm.rows * filters.count * filters.channels) {
         for (size_t column = 0; column < filters.count; column += tile.columns) {
             gemm.columns = QM_MIN(filters.count - column, tile.columns);
             gemm.panel = packed + column / tile.columns * qm_panel_bytes(&filters, tile);
             gemm.c = c + column * size;
+            gemm.offsets = offsets ? offsets + column : NULL;
             form.run(&gemm, &requant, column);
         }
     }
@@ -84,13 +109,13 @@ static void multiply(trial *t, qm_gemm_u8_form form, qm_filters filters)
 
 static void gemm_u8(trial *t)
 {
-    multiply(t, t->kernels.gemm_u8, draw_filters(t, true));
+    multiply(t, t->kernels.gemm_u8, draw_filters(t, true, SHALLOW), NULL);
 }
 
 /* Pairs at the limit, and in half of the trials one pair that is a step beyond it. */
 static void gemm_u8_paired(trial *t)
 {
-    qm_filters f = draw_filters(t, true);
+    qm_filters f = draw_filters(t, true, SHALLOW);
     int8_t *w = (int8_t *)f.weights;
     f.is_unsigned = false;
     for (size_t filter = 0; filter < f.count; filter++) {
@@ -111,13 +136,47 @@ static void gemm_u8_paired(trial *t)
     multiply(t,
              t->kernels.gemm_u8_paired.run && !spoiled ? t->kernels.gemm_u8_paired
                                                        : t->kernels.gemm_u8,
-             f);
+             f, NULL);
+}
+
+/* Small codes, and spans that point along a filter's weights. Those come as near to the bound of
+ * Cauchy and Schwarz as they can: some a little within 16 bits, and some a little beyond. */
+static void shape_spans(trial *t, const qm_filters *f, const qm_gemm *gemm, uint8_t *a)
+{
+    for (size_t row = 0; row < gemm->rows; row++, a += gemm->a_stride) {
+        for (size_t k = 0; k < f->channels; k++)
+            a[k] = (uint8_t)qm_clamp(gemm->centre + a[k] % 31 - 15, 0, UINT8_MAX);
+        if (f->channels < QM_SPAN || !draw_rarely(t, 3))
+            continue;
+        const size_t first = QM_SPAN * draw_size(t, 0, f->channels / QM_SPAN - 1, 0);
+        const size_t half = draw_size(t, 0, 1, 0), filter = draw_size(t, 0, f->count - 1, 0);
+        const int32_t size = (int32_t)draw_size(t, 30, 35, 0) * (draw_rarely(t, 2) ? 1 : -1);
+        for (size_t k = first; k < first + QM_SPAN; k++) {
+            const int8_t w =
+                qm_integer_weight(f, filter * f->filter_stride + k * f->channel_stride);
+            const int32_t step = qm_span_half(k) != half ? 0 : w < 0 ? -size : size;
+            a[k] = (uint8_t)qm_clamp(gemm->centre + step, 0, UINT8_MAX);
+        }
+    }
+}
+
+/* Sixteen weights of 64 by codes of 32 make 32768, which is the first sum that does not fit. */
+static void gemm_u8_by_spans(trial *t)
+{
+    qm_filters f = draw_filters(t, true, DEEP);
+    int8_t *w = (int8_t *)f.weights;
+    const bool level = draw_rarely(t, 2);
+    f.is_unsigned = false;
+    for (size_t i = 0; i < f.count * f.channels; i++)
+        w[i] = (int8_t)(!level ? w[i] / 2 : w[i] < 0 ? -64 : 64);
+    multiply(t, t->kernels.gemm_u8_paired.run ? t->kernels.gemm_u8_paired : t->kernels.gemm_u8, f,
+             shape_spans);
 }
 
 static void gemm_f32(trial *t)
 {
     const qm_tile tile = t->kernels.gemm_f32_tile;
-    const qm_filters filters = draw_filters(t, false);
+    const qm_filters filters = draw_filters(t, false, SHALLOW);
     const uint8_t *packed = pack(t, &filters, tile);
     qm_gemm gemm = draw_gemm(t, &filters, tile);
     gemm.a = draw_floats(t, span(gemm.rows, gemm.a_stride, filters.channels), -1, 1);
@@ -135,7 +194,9 @@ static void gemm_f32(trial *t)
 
 int main(int argc, char **argv)
 {
-    static const kernel_case cases[] = {
-        {"gemm_u8", gemm_u8}, {"gemm_u8_paired", gemm_u8_paired}, {"gemm_f32", gemm_f32}};
+    static const kernel_case cases[] = {{"gemm_u8", gemm_u8},
+                                        {"gemm_u8_paired", gemm_u8_paired},
+                                        {"gemm_u8_by_spans", gemm_u8_by_spans},
+                                        {"gemm_f32", gemm_f32}};
     return run_kernel_cases(cases, QM_COUNT(cases), argc, argv);
 }

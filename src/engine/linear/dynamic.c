@@ -1,7 +1,7 @@
 /* int8 weights, times activations that each run quantizes.
  *
  * A panel is a column's sum of weights for each column, then their scales, then the panel of the
- * integer product. A staged row is its map, then its codes, and those again if they are widened. */
+ * integer product. A staged row is its codes, what the kernel derives from those, and its map. */
 #include "engine/linear/linear.h"
 
 static qm_filters filters_of(const qm_coded_matrix *w)
@@ -36,64 +36,73 @@ static void pack(const qm_linear *l, size_t first_column, void *panel)
     }
 }
 
+/* From the start of a staged row to its widened codes, or to its energies. */
+static size_t derived_offset(const qm_linear *l)
+{
+    return qm_round_up(padded_depth(l), sizeof(int32_t));
+}
+
+static size_t map_offset(const qm_linear *l)
+{
+    const qm_gemm_u8_form *form = &l->dynamic.gemm;
+    return derived_offset(l) + (form->widen     ? derived_offset(l) * sizeof(int16_t)
+                                : form->measure ? qm_span_room(padded_depth(l)) * sizeof(int32_t)
+                                                : 0);
+}
+
 static void stage(const qm_linear *l, const qm_kernels *kernels, const float *x, qm_bounds range,
                   void *staged)
 {
-    qm_affine *map = staged;
-    uint8_t *codes = (uint8_t *)(map + 1);
+    const qm_gemm_u8_form *form = &l->dynamic.gemm;
+    uint8_t *codes = staged;
+    void *derived = codes + derived_offset(l);
     if (!l->needs_range)
         kernels->range(l->depth, x, &range);
-    *map = qm_dynamic_affine(range, !l->needs_range);
-    kernels->quantize(l->depth, x, codes, map->scale, map->zero_point);
+    const qm_affine map = qm_dynamic_affine(range, !l->needs_range);
+    *(qm_affine *)(codes + map_offset(l)) = map;
+    kernels->quantize(l->depth, x, codes, map.scale, map.zero_point);
     memset(codes + l->depth, 0, padded_depth(l) - l->depth);
-    if (l->dynamic.gemm.widen)
-        l->dynamic.gemm.widen(padded_depth(l), codes, (int16_t *)(codes + padded_depth(l)));
+    if (form->widen)
+        form->widen(padded_depth(l), codes, derived);
+    if (form->measure)
+        form->measure(padded_depth(l), codes, map.zero_point, derived);
 }
 
-static void finish_row(float *restrict y, const float *restrict bias, size_t count, float scale)
-{
-    for (size_t i = 0; i < count; i++)
-        y[i] = bias ? y[i] * scale + bias[i] : y[i] * scale;
-}
-
-static void multiply_strip(const qm_linear *l, const qm_linear_share *share)
-{
-    const qm_gemm_u8_form *form = &l->dynamic.gemm;
-    int32_t zero_points[QM_BAND_ROWS];
-    for (size_t row = 0; row < share->rows; row++)
-        zero_points[row] = ((const qm_affine *)(share->x + row * l->row_bytes))->zero_point;
-    /* The kernel takes row_sums[m] * zero_points[n] off each sum. Here the rows have the zero
-     * points and the columns have the sums. */
-    qm_gemm gemm = {.rows = share->rows,
-                    .depth = padded_depth(l),
-                    .a = share->x + sizeof(qm_affine) + (form->widen ? padded_depth(l) : 0),
-                    .a_stride = l->row_bytes / (form->widen ? sizeof(int16_t) : 1),
-                    .c_stride = l->columns,
-                    .row_sums = zero_points};
-    for (size_t panel = share->first; panel < share->end; panel++) {
-        const int32_t *sums = (const void *)(l->packed + panel * l->panel_bytes);
-        const qm_requant requant = {QM_REQUANT_NONE, .scale = (const float *)sums + l->width};
-        gemm.columns = qm_panel_columns(l, panel * l->width);
-        gemm.zero_points = sums;
-        gemm.panel = sums + 2 * l->width;
-        gemm.c = share->y + panel * l->width;
-        form->run(&gemm, &requant, 0);
-    }
-    const size_t first = share->first * l->width, end = QM_MIN(share->end * l->width, l->columns);
-    for (size_t row = 0; row < share->rows; row++)
-        finish_row(share->y + row * l->columns + first, l->bias ? l->bias + first : NULL,
-                   end - first, ((const qm_affine *)(share->x + row * l->row_bytes))->scale);
-}
-
-/* A few panels at a time, so that their results are finished while they are in the cache. */
 static void multiply(const qm_linear *l, const qm_kernels *kernels, const qm_linear_share *share)
 {
     (void)kernels;
-    enum { STRIP_COLUMNS = 128 };
-    qm_linear_share strip = *share;
-    for (; strip.first < share->end; strip.first = strip.end) {
-        strip.end = QM_MIN(strip.first + qm_divide_up(STRIP_COLUMNS, l->width), share->end);
-        multiply_strip(l, &strip);
+    const qm_gemm_u8_form *form = &l->dynamic.gemm;
+    const void *derived = share->x + derived_offset(l);
+    const uint8_t *maps = share->x + map_offset(l);
+    int32_t zero_points[QM_BAND_ROWS];
+    float scales[QM_BAND_ROWS];
+    for (size_t row = 0; row < share->rows; row++) {
+        const qm_affine *map = (const void *)(maps + row * l->row_bytes);
+        zero_points[row] = map->zero_point;
+        scales[row] = map->scale;
+    }
+    /* The kernel takes row_sums[m] * zero_points[n] off each sum. Here the rows have the zero
+     * points, all the same one, and the columns have the sums. */
+    qm_gemm gemm = {.rows = share->rows,
+                    .depth = padded_depth(l),
+                    .a = form->widen ? derived : share->x,
+                    .a_stride = l->row_bytes / (form->widen ? sizeof(int16_t) : 1),
+                    .c_stride = l->columns,
+                    .row_sums = zero_points,
+                    .row_scales = scales,
+                    .energies = form->measure && share->rows > 1 ? derived : NULL,
+                    .energy_stride = l->row_bytes / sizeof(int32_t),
+                    .centre = ((const qm_affine *)maps)->zero_point};
+    for (size_t panel = share->first; panel < share->end; panel++) {
+        const size_t column = panel * l->width;
+        const int32_t *sums = (const void *)(l->packed + panel * l->panel_bytes);
+        gemm.columns = qm_panel_columns(l, column);
+        gemm.zero_points = sums;
+        gemm.panel = sums + 2 * l->width;
+        gemm.offsets = l->bias ? l->bias + column : NULL;
+        gemm.c = share->y + column;
+        form->run(&gemm, &(qm_requant){QM_REQUANT_NONE, .scale = (const float *)sums + l->width},
+                  0);
     }
 }
 
@@ -125,7 +134,6 @@ qm_linear qm_dynamic_linear(const qm_coded_matrix *w, bool per_token, bool paire
                    .dynamic = {*w, gemm}};
     l.panel_bytes = qm_round_up(2 * l.width * sizeof(float) + qm_panel_bytes(&filters, gemm.tile),
                                 QM_CACHE_LINE);
-    l.row_bytes =
-        qm_round_up(sizeof(qm_affine) + padded_depth(&l) * (gemm.widen ? 3 : 1), QM_CACHE_LINE);
+    l.row_bytes = qm_round_up(map_offset(&l) + sizeof(qm_affine), QM_CACHE_LINE);
     return l;
 }

@@ -4,7 +4,8 @@ enum {
     BLOCK_BYTES = 256 * 1024, /* of a block's rows: they are read once per panel, from level 2 */
     BLOCK_ROWS = 192,
     TASKS_PER_THREAD = 4,
-    LEAST_TASK_MACS = 200 * 1000
+    LEAST_TASK_MACS = 200 * 1000,
+    LEAST_MEASURED_PANELS = 2
 };
 
 static void choose_form(qm_multiplier *m, const qm_kernels *kernels, bool paired)
@@ -116,6 +117,26 @@ static void sum_rows(const qm_multiplier *m, const qm_share *share, int32_t *sum
     }
 }
 
+static void widen_rows(const qm_multiplier *m, qm_gemm *gemm, int16_t *wide)
+{
+    for (size_t row = 0; row < gemm->rows; row++)
+        m->form.widen(m->depth, (const uint8_t *)gemm->a + row * gemm->a_stride,
+                      wide + row * m->depth);
+    gemm->a = wide;
+    gemm->a_stride = m->depth;
+}
+
+/* The energies of a row take less room than its widened codes would. */
+static void measure_rows(const qm_multiplier *m, qm_gemm *gemm, int32_t *energies)
+{
+    gemm->energies = energies;
+    gemm->energy_stride = qm_span_room(m->depth);
+    gemm->centre = m->weights.filters.input_zero_point;
+    for (size_t row = 0; row < gemm->rows; row++)
+        m->form.measure(m->depth, (const uint8_t *)gemm->a + row * gemm->a_stride, gemm->centre,
+                        energies + row * gemm->energy_stride);
+}
+
 void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *share,
                  const qm_runtime *runtime, size_t worker)
 {
@@ -127,19 +148,16 @@ void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *shar
                     .a_stride = share->a_stride,
                     .c_stride = share->c_stride,
                     .zero_points = weights->zero_points};
-    void *spare = (uint8_t *)qm_worker_scratch(runtime, worker) + cut->patch_bytes;
+    int32_t *spare = (void *)((uint8_t *)qm_worker_scratch(runtime, worker) + cut->patch_bytes);
     if (weights->zero_points) {
         sum_rows(m, share, spare);
         gemm.row_sums = spare;
     }
-    if (weights->filters.integer && m->form.widen) {
-        int16_t *wide = (int16_t *)((int32_t *)spare + cut->block_rows);
-        for (size_t row = 0; row < share->rows; row++)
-            m->form.widen(m->depth, (const uint8_t *)share->a + row * share->a_stride,
-                          wide + row * m->depth);
-        gemm.a = wide;
-        gemm.a_stride = m->depth;
-    }
+    if (weights->filters.integer && m->form.widen)
+        widen_rows(m, &gemm, (int16_t *)(spare + cut->block_rows));
+    if (weights->filters.integer && m->form.measure && m->depth >= QM_SPAN && share->rows > 1 &&
+        cut->part_panels >= LEAST_MEASURED_PANELS)
+        measure_rows(m, &gemm, spare + cut->block_rows);
     const size_t first = share->part * cut->part_panels;
     for (size_t panel = first; panel < QM_MIN(first + cut->part_panels, m->panels); panel++) {
         const size_t column = panel * m->tile.columns;

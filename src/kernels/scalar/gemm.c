@@ -2,6 +2,13 @@
 
 enum { COLUMNS = 16 };
 
+static void scale_row(const qm_gemm *gemm, size_t m)
+{
+    float *y = (float *)gemm->c + m * gemm->c_stride;
+    for (size_t n = 0; n < gemm->columns; n++)
+        y[n] = y[n] * gemm->row_scales[m] + (gemm->offsets ? gemm->offsets[n] : 0);
+}
+
 static void gemm_u8(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
 {
     const int32_t *bias = gemm->panel;
@@ -19,6 +26,8 @@ static void gemm_u8(const qm_gemm *gemm, const qm_requant *requant, size_t chann
                 sums[n] -= (uint32_t)gemm->row_sums[m] * (uint32_t)gemm->zero_points[channel + n];
             qm_finish_sum(sums[n], requant, channel + n, gemm->c, m * gemm->c_stride + n);
         }
+        if (gemm->row_scales)
+            scale_row(gemm, m);
     }
 }
 
@@ -39,8 +48,8 @@ static void gemm_f32(const qm_gemm *gemm, qm_bounds bounds)
 
 void qm_install_gemm_scalar(qm_kernels *table)
 {
-    const qm_tile tile = {1, COLUMNS, COLUMNS, 1};
-    table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, tile, NULL};
+    const qm_tile tile = {1, COLUMNS, COLUMNS, 1, false};
+    table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, .tile = tile};
     table->gemm_f32 = gemm_f32;
     table->gemm_f32_tile = tile;
 }

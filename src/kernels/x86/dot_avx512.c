@@ -128,7 +128,7 @@ static void depthwise_u8(const qm_sweep *sweep, const int32_t *packed, const qm_
 
 void qm_install_dot_avx512(qm_kernels *table)
 {
-    table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, {ROWS, QUAD_LANES, LANES, STEP}, NULL};
+    table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, .tile = {ROWS, QUAD_LANES, LANES, STEP, false}};
     table->depthwise_u8 = depthwise_u8;
     table->depthwise_u8_block = (qm_block){QUAD_LANES, QM_BLOCK_SPREAD};
 }

@@ -44,4 +44,37 @@ INLINE void store_two_rows(const vint sums[QUAD], usual_stage stage, void *first
     _mm256_storeu2_m128i(second, first, narrow(quad, stage.codes));
 }
 
+INLINE void store_tile(vint *sums, size_t row, size_t rows, const qm_gemm *gemm,
+                       const qm_requant *requant, size_t channel)
+{
+    if (rows % 2 != 0 || gemm->row_sums || !is_usual(requant, gemm->columns)) {
+        store_product(sums, row, rows, VECTORS, gemm, requant, channel);
+        return;
+    }
+    const usual_stage stage = load_stage(requant, channel);
+    const size_t stride = gemm->c_stride;
+    uint8_t *c = (uint8_t *)gemm->c + row * stride;
+    UNROLL
+    for (size_t m = 0; m < rows; m += 2)
+        store_two_rows(sums + m * VECTORS, stage, c + m * stride, c + (m + 1) * stride);
+}
+
+/* Gives the sums of `rows` rows from `row` on. It is inlined for each height of tile. */
+typedef void tile_fn(const qm_gemm *gemm, void *context, size_t row, size_t rows, vint *sums);
+
+INLINE void multiply_tiles(const qm_gemm *gemm, const qm_requant *requant, size_t channel,
+                           tile_fn *multiply, void *context)
+{
+    static const size_t heights[] = {ROWS, 2, 1};
+    size_t row = 0;
+    UNROLL
+    for (size_t i = 0; i < sizeof heights / sizeof *heights; i++) {
+        for (; row + heights[i] <= gemm->rows; row += heights[i]) {
+            vint sums[ROWS * VECTORS];
+            multiply(gemm, context, row, heights[i], sums);
+            store_tile(sums, row, heights[i], gemm, requant, channel);
+        }
+    }
+}
+
 #endif

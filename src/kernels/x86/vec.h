@@ -134,14 +134,43 @@ INLINE void store_sums(const vint *sums, size_t row, size_t rows, size_t vectors
     }
 }
 
+INLINE vint less_zero_points(vint sum, const qm_gemm *gemm, size_t row, size_t channel)
+{
+    if (!gemm->row_sums)
+        return sum;
+    return V(sub_epi32)(sum, V(mullo_epi32)(V(set1_epi32)(gemm->row_sums[row]),
+                                            load_ints(gemm->zero_points + channel)));
+}
+
+/* Stores `count` columns from `column` on as floats. The sums of each row are `vectors` apart. */
+INLINE void store_scaled(const vint *sums, size_t row, size_t rows, size_t vectors,
+                         const qm_gemm *gemm, const float *scales, size_t channel, size_t column,
+                         size_t count)
+{
+    const qm_gemm g = *gemm; /* a copy, which stores cannot alias */
+    const vfloat scale = V(loadu_ps)(scales + channel + column);
+    const vfloat offset = g.offsets ? load_floats(g.offsets + column, count) : V(setzero_ps)();
+    UNROLL
+    for (size_t m = 0; m < rows; m++) {
+        const vint sum = less_zero_points(sums[m * vectors], &g, row + m, channel + column);
+        vfloat y = V(mul_ps)(V(cvtepi32_ps)(sum), scale);
+        if (g.row_scales)
+            y = V(add_ps)(V(mul_ps)(y, V(set1_ps)(g.row_scales[row + m])), offset);
+        store_floats((float *)g.c + (row + m) * g.c_stride + column, count, y);
+    }
+}
+
 INLINE void store_product(vint *sums, size_t row, size_t rows, size_t vectors, const qm_gemm *gemm,
                           const qm_requant *requant, size_t channel)
 {
-    for (size_t i = 0; gemm->row_sums && i < rows * vectors; i++) {
-        const vint zero_points = load_ints(gemm->zero_points + channel + i % vectors * LANES);
-        const vint row_sum = V(set1_epi32)(gemm->row_sums[row + i / vectors]);
-        sums[i] = V(sub_epi32)(sums[i], V(mullo_epi32)(row_sum, zero_points));
+    if (requant->kind == QM_REQUANT_NONE) {
+        for (size_t v = 0, n = 0; v < vectors && n < gemm->columns; v++, n += LANES)
+            store_scaled(sums + v, row, rows, vectors, gemm, requant->scale, channel, n,
+                         gemm->columns - n);
+        return;
     }
+    for (size_t i = 0; gemm->row_sums && i < rows * vectors; i++)
+        sums[i] = less_zero_points(sums[i], gemm, row + i / vectors, channel + i % vectors * LANES);
     store_sums(sums, row, rows, vectors, requant,
                (destination){gemm->c, gemm->c_stride, gemm->columns, channel});
 }

@@ -140,6 +140,17 @@ static void range(size_t count, const float *x, qm_bounds *bounds)
 {
     vfloat low = V(set1_ps)(bounds->min), high = V(set1_ps)(bounds->max);
     size_t i = 0;
+    /* Four chains hide the latency. */
+    vfloat lows[QUAD] = {low, low, low, low}, highs[QUAD] = {high, high, high, high};
+    for (; i + QUAD_LANES <= count; i += QUAD_LANES) {
+        UNROLL
+        for (size_t v = 0; v < QUAD; v++) {
+            lows[v] = V(min_ps)(V(loadu_ps)(x + i + v * LANES), lows[v]);
+            highs[v] = V(max_ps)(V(loadu_ps)(x + i + v * LANES), highs[v]);
+        }
+    }
+    low = V(min_ps)(V(min_ps)(lows[0], lows[1]), V(min_ps)(lows[2], lows[3]));
+    high = V(max_ps)(V(max_ps)(highs[0], highs[1]), V(max_ps)(highs[2], highs[3]));
     for (; i + LANES <= count; i += LANES) {
         low = V(min_ps)(V(loadu_ps)(x + i), low);
         high = V(max_ps)(V(loadu_ps)(x + i), high);

@@ -55,5 +55,5 @@ static void gemm_f32(const qm_gemm *gemm, qm_bounds bounds)
 void INSTALL(gemm)(qm_kernels *table)
 {
     table->gemm_f32 = gemm_f32;
-    table->gemm_f32_tile = (qm_tile){ROWS, GEMM_VECTORS * LANES, HALF_VECTORS * LANES, 1};
+    table->gemm_f32_tile = (qm_tile){ROWS, GEMM_VECTORS * LANES, HALF_VECTORS * LANES, 1, false};
 }
