@@ -1,7 +1,7 @@
 /* Chooses the step for each node or group of nodes, and has it built. */
 #include <math.h>
 
-#include "engine/steps/steps.h"
+#include "engine/steps/cluster.h"
 #include "graph/pattern.h"
 #include "ops/layer.h"
 
@@ -15,9 +15,13 @@ enum {
     BINARY = QM_HAS(Add) || QM_HAS(Mul),
     LINEAR = QM_HAS(DynamicQuantizeMatMul) || QM_HAS(MatMulNBits) || QM_HAS(HalfMatMul),
     RECURRENT = QM_HAS(LSTM) || QM_HAS(GRU) || QM_HAS(RNN) || QM_HAS(DynamicQuantizeLSTM),
-    CURVE = QM_HAS(Gelu) || QM_HAS(Sigmoid) || QM_HAS(Tanh) || QM_HAS(Softmax) ||
-            QM_HAS(LayerNormalization) || QM_HAS(RMSNormalization),
+    CURVE = QM_HAS(Gelu) || QM_HAS(Sigmoid) || QM_HAS(Tanh) || QM_HAS(LayerNormalization) ||
+            QM_HAS(RMSNormalization),
 };
+
+/* These are tried first. */
+static const qm_fusion *const fusions[] = {IF(QM_HAS(Softmax) && QM_HAS(MatMul), qm_fuse_attention),
+                                           IF(QM_HAS(Softmax), qm_fuse_softmax)};
 
 /* The first row that matches, and accepts the shapes, wins. What none takes runs as reference. */
 static const struct {
@@ -42,7 +46,7 @@ static const struct {
      IF(LINEAR, qm_lower_linear)},
     {"LSTM|GRU|RNN|com.microsoft.DynamicQuantizeLSTM|qmill.DynamicGRU|qmill.DynamicRNN",
      IF(RECURRENT, qm_lower_recurrent)},
-    {"Gelu|Sigmoid|Tanh|Softmax|LayerNormalization|RMSNormalization", IF(CURVE, qm_lower_curve)},
+    {"Gelu|Sigmoid|Tanh|LayerNormalization|RMSNormalization", IF(CURVE, qm_lower_curve)},
     {"Concat", IF(QM_HAS(Concat), qm_lower_concat)},
     {"Resize", IF(QM_HAS(Resize), qm_lower_interpolate)},
     {"Reshape(Transpose(Reshape))", &qm_lower_rearrange},
@@ -51,34 +55,11 @@ static const struct {
 };
 
 typedef struct {
+    const qm_fusion *fusion;     /* set on the last node of a cluster */
     const qm_lowering *lowering; /* set on the last node of a group */
     qm_group group;
     bool absorbed;
 } choice;
-
-static qm_slot_kind result_kind(const qm_plan *plan, const qm_node *node)
-{
-    for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i])
-            return plan->slots[node->outputs[i]->id].kind;
-    return QM_SLOT_KNOWN;
-}
-
-/* Fast steps need shapes, and leave empty tensors to the reference. */
-static bool is_plain(const qm_plan *plan, const qm_node *node)
-{
-    const qm_call *call = &plan->calls[node->id];
-    if (result_kind(plan, node) != QM_SLOT_ARENA)
-        return false;
-    for (size_t i = 0; i < node->input_count; i++)
-        if (call->in[i] && qm_op_is_data_input(node->definition, i) &&
-            qm_tensor_count(call->in[i]) == 0)
-            return false;
-    for (size_t i = 0; i < node->output_count; i++)
-        if (node->outputs[i] && qm_tensor_count(&call->out[i]) == 0)
-            return false;
-    return true;
-}
 
 /* The table's patterns are chains, so the terms are the nodes from last to first. */
 static bool form_group(const qm_plan *plan, const qm_pattern *pattern, qm_node *last,
@@ -88,7 +69,7 @@ static bool form_group(const qm_plan *plan, const qm_pattern *pattern, qm_node *
     if (!qm_pattern_match(pattern, last, &match))
         return false;
     for (size_t i = 0; i < pattern->count; i++)
-        if (!is_plain(plan, match.nodes[i]) || (i > 0 && qm_plan_watches(plan, match.values[i])))
+        if (!qm_is_plain(plan, match.nodes[i]) || (i > 0 && qm_plan_watches(plan, match.values[i])))
             return false;
     *group =
         (qm_group){&plan->calls[match.nodes[pattern->count - 1]->id], last, {-INFINITY, INFINITY}};
@@ -96,9 +77,25 @@ static bool form_group(const qm_plan *plan, const qm_pattern *pattern, qm_node *
     return !clamps || qm_clamp_bounds(last, &group->bounds.min, &group->bounds.max);
 }
 
+static bool choose_fusion(const qm_plan *plan, const qm_node *node, choice *choices)
+{
+    for (size_t i = 0; i < QM_COUNT(fusions) && qm_is_plain(plan, node); i++) {
+        qm_cluster cluster = {plan, node, .named = node};
+        if (!fusions[i] || !fusions[i]->gather(&cluster))
+            continue;
+        choices[node->id].fusion = fusions[i];
+        for (size_t inner = 0; inner < cluster.inner_count; inner++)
+            choices[cluster.inner[inner]->id].absorbed = true;
+        return true;
+    }
+    return false;
+}
+
 static void choose(const qm_plan *plan, const qm_pattern *patterns, qm_node *node, choice *choices)
 {
     choice *chosen = &choices[node->id];
+    if (choose_fusion(plan, node, choices))
+        return;
     for (size_t row = 0; row < QM_COUNT(table); row++) {
         if (!table[row].lowering || !form_group(plan, &patterns[row], node, &chosen->group) ||
             !table[row].lowering->accepts(plan, &chosen->group))
@@ -111,7 +108,8 @@ static void choose(const qm_plan *plan, const qm_pattern *patterns, qm_node *nod
         }
         return;
     }
-    *chosen = (choice){&qm_lower_reference, .group = {&plan->calls[node->id], node, {0, 0}}};
+    *chosen =
+        (choice){.lowering = &qm_lower_reference, .group = {&plan->calls[node->id], node, {0, 0}}};
 }
 
 qm_status qm_plan_steps(qm_plan *plan)
@@ -127,10 +125,13 @@ qm_status qm_plan_steps(qm_plan *plan)
         QM_TRY(qm_pattern_parse(table[row].pattern, &patterns[row], err));
 
     QM_EACH_NODE_REVERSED (node, graph)
-        if (!choices[node->id].absorbed && result_kind(plan, node) != QM_SLOT_KNOWN)
+        if (!choices[node->id].absorbed && qm_result_kind(plan, node) != QM_SLOT_KNOWN)
             choose(plan, patterns, node, choices);
     QM_EACH_NODE (node, graph) {
         const choice *chosen = &choices[node->id];
+        if (chosen->fusion)
+            QM_TRY(qm_node_locate(
+                node, chosen->fusion->build(plan, &(qm_cluster){plan, node, .named = node}), err));
         if (chosen->lowering)
             QM_TRY(qm_node_locate(chosen->group.call->node,
                                   chosen->lowering->build(plan, &chosen->group), err));

@@ -20,10 +20,21 @@ typedef struct {
     bool centred; /* else it divides by the root of the mean square */
 } qm_norm;
 
+/* Each row of y is softmax(x * factor + mask). `y` may be `x`. */
+typedef struct {
+    size_t rows, columns;
+    const float *x;
+    float *y;
+    float factor;
+    const float *mask; /* may be NULL */
+    size_t mask_stride;
+    bool clears_nan; /* then a row that would be NaN is zeros */
+} qm_scores;
+
 typedef struct {
     qm_curve_fn *sigmoid, *tanh, *gelu, *tanh_gelu;
-    qm_curve_fn *softmax; /* of one row, as is the next */
-    void (*normalize)(size_t count, const float *x, float *y, const qm_norm *norm);
+    void (*softmax)(const qm_scores *scores);
+    void (*normalize)(size_t count, const float *x, float *y, const qm_norm *norm); /* one row */
     qm_vector_product_fn *weigh_rows; /* the matrix is [depth][columns] */
     qm_vector_product_fn *dot_rows;   /* the matrix is [columns][depth] */
 } qm_curve_kernels;

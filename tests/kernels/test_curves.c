@@ -22,7 +22,7 @@ static void apply(trial *t, qm_curve_fn *kernel, double (*definition)(double), f
     MEASURE (t, count) {
         if (kernel)
             kernel(count, x, y);
-        for (size_t i = 0; !kernel && definition && i < count; i++)
+        for (size_t i = 0; !kernel && i < count; i++)
             y[i] = (float)definition(x[i]);
     }
 }
@@ -62,18 +62,38 @@ static void tanh_gelu(trial *t)
     apply(t, forms(t) ? forms(t)->tanh_gelu : NULL, tanh_gelu_of, 3e-6F);
 }
 
-static void plain_softmax(size_t count, const float *x, float *y)
+static double term_of(const qm_scores *s, size_t row, size_t i)
 {
-    double sum = 0;
-    for (size_t i = 0; i < count; i++)
-        sum += exp((double)x[i]);
-    for (size_t i = 0; i < count; i++)
-        y[i] = (float)(exp((double)x[i]) / sum);
+    return exp((double)s->x[row * s->columns + i] * s->factor +
+               (s->mask ? s->mask[row * s->mask_stride + i] : 0));
+}
+
+static void plain_softmax(const qm_scores *s)
+{
+    for (size_t row = 0; row < s->rows; row++) {
+        double sum = 0;
+        for (size_t i = 0; i < s->columns; i++)
+            sum += term_of(s, row, i);
+        for (size_t i = 0; i < s->columns; i++)
+            s->y[row * s->columns + i] = sum == 0 ? 0 : (float)(term_of(s, row, i) / sum);
+    }
 }
 
 static void softmax(trial *t)
 {
-    apply(t, forms(t) ? forms(t)->softmax : plain_softmax, NULL, 1e-6F);
+    qm_scores s = {draw_size(t, 1, 19, 24), draw_size(t, 1, 50, 128), .clears_nan = true};
+    const size_t count = s.rows * s.columns;
+    const float reach = t->extreme ? 200 : 6;
+    s.x = draw_floats(t, count, -reach, reach);
+    s.factor = t->extreme ? 1 : -0.7F;
+    s.mask_stride = draw_rarely(t, 2) ? 0 : s.columns;
+    float *mask = draw_floats(t, (s.rows - 1) * s.mask_stride + s.columns, -2, 2);
+    for (size_t i = draw_size(t, 0, s.columns, 0); i > 0; i--)
+        mask[i - 1] = -INFINITY;
+    s.mask = t->extreme ? NULL : mask;
+    s.y = float_output(t, count, 1e-6F);
+    MEASURE (t, count)
+        (forms(t) ? forms(t)->softmax : plain_softmax)(&s);
 }
 
 static void plain_normalize(size_t count, const float *x, float *y, const qm_norm *norm)

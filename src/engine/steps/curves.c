@@ -1,4 +1,4 @@
-/* Gelu, Sigmoid and Tanh of floats, and Softmax and the layer norms along the last axis. */
+/* Gelu, Sigmoid and Tanh of floats, and the layer norms along the last axis. */
 #include "kernels/curves.h"
 
 #include "engine/steps/steps.h"
@@ -18,12 +18,8 @@ static void run_span(const qm_step *step, const qm_runtime *runtime, size_t firs
     float *y = qm_slot_data(step->out[0]);
     if (s->row == 0)
         s->curve(end - first, x + first, y + first);
-    for (size_t at = first * s->row; at < end * s->row; at += s->row) {
-        if (s->curve)
-            s->curve(s->row, x + at, y + at);
-        else
-            qm_curve_kernels_for(runtime->kernels.isa)->normalize(s->row, x + at, y + at, &s->norm);
-    }
+    for (size_t at = first * s->row; at < end * s->row; at += s->row)
+        qm_curve_kernels_for(runtime->kernels.isa)->normalize(s->row, x + at, y + at, &s->norm);
 }
 
 static qm_status run(const qm_step *step, const qm_runtime *runtime)
@@ -74,8 +70,6 @@ static state describe(const qm_plan *plan, const qm_call *call)
     const int64_t axis = qm_attr_int(node, "axis", -1);
     if (axis != -1 && axis != x->shape.rank - 1)
         return (state){0};
-    if (qm_node_is(node, "Softmax"))
-        return (state){"softmax", kernels->softmax, .row = qm_dim(x, -1)};
     return describe_norm(call, qm_dim(x, -1));
 }
 

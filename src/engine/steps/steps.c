@@ -21,6 +21,29 @@ qm_shape qm_shape_with_rank(const qm_shape *shape, int rank)
     return wide;
 }
 
+qm_slot_kind qm_result_kind(const qm_plan *plan, const qm_node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            return plan->slots[node->outputs[i]->id].kind;
+    return QM_SLOT_KNOWN;
+}
+
+bool qm_is_plain(const qm_plan *plan, const qm_node *node)
+{
+    const qm_call *call = &plan->calls[node->id];
+    if (qm_result_kind(plan, node) != QM_SLOT_ARENA)
+        return false;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (call->in[i] && qm_op_is_data_input(node->definition, i) &&
+            qm_tensor_count(call->in[i]) == 0)
+            return false;
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i] && qm_tensor_count(&call->out[i]) == 0)
+            return false;
+    return true;
+}
+
 bool qm_settings_are_constant(const qm_node *node, size_t second)
 {
     for (size_t i = 1; i < node->input_count; i++)
@@ -129,21 +152,22 @@ qm_status qm_slot_in_layout(qm_plan *plan, const qm_value *value, bool channels_
     return QM_OK;
 }
 
-qm_status qm_add_step(qm_plan *plan, const qm_group *group, const qm_step_spec *spec)
+static qm_status connect_input(qm_plan *plan, const qm_value *value, const qm_step_spec *spec,
+                               qm_step *step, size_t index)
 {
-    const qm_node *first = group->call->node, *last = group->last;
-    qm_step *step = new_step(plan, first->operand_count, last->output_count);
-    const void *state = qm_arena_copy(&plan->arena, spec->state, spec->state_size, 1);
-    if (!step || !state)
-        return QM_NOMEM(plan->runtime.err);
-    step->facts = (qm_step_facts){first, spec->kernel, .macs = spec->macs};
+    const bool channels_last = spec->channels_last_inputs >> QM_MIN(index, 31) & 1;
+    return value ? qm_slot_in_layout(plan, value, channels_last, &step->in[index]) : QM_OK;
+}
+
+/* Completes a step whose inputs are connected. */
+static qm_status finish_step(qm_plan *plan, const qm_node *named, const qm_node *last,
+                             const qm_step_spec *spec, qm_step *step)
+{
+    step->facts = (qm_step_facts){named, spec->kernel, .macs = spec->macs};
     step->run = spec->run;
-    step->state = state;
-    for (size_t i = 0; i < first->operand_count; i++)
-        if (first->operands[i].value)
-            QM_TRY(qm_slot_in_layout(plan, first->operands[i].value,
-                                     spec->channels_last_inputs >> QM_MIN(i, 31) & 1,
-                                     &step->in[i]));
+    step->state = qm_arena_copy(&plan->arena, spec->state, spec->state_size, 1);
+    if (!step->state)
+        return QM_NOMEM(plan->runtime.err);
     for (size_t i = 0; i < last->output_count; i++) {
         if (!last->outputs[i])
             continue;
@@ -155,4 +179,26 @@ qm_status qm_add_step(qm_plan *plan, const qm_group *group, const qm_step_spec *
     plan->runtime.scratch_stride =
         QM_MAX(plan->runtime.scratch_stride, qm_round_up(spec->scratch_bytes, QM_CACHE_LINE));
     return append(plan, step);
+}
+
+qm_status qm_add_step(qm_plan *plan, const qm_group *group, const qm_step_spec *spec)
+{
+    const qm_node *first = group->call->node;
+    qm_step *step = new_step(plan, first->operand_count, group->last->output_count);
+    if (!step)
+        return QM_NOMEM(plan->runtime.err);
+    for (size_t i = 0; i < first->operand_count; i++)
+        QM_TRY(connect_input(plan, first->operands[i].value, spec, step, i));
+    return finish_step(plan, first, group->last, spec, step);
+}
+
+qm_status qm_add_step_reading(qm_plan *plan, const qm_node *named, const qm_value *const *inputs,
+                              size_t count, const qm_node *last, const qm_step_spec *spec)
+{
+    qm_step *step = new_step(plan, count, last->output_count);
+    if (!step)
+        return QM_NOMEM(plan->runtime.err);
+    for (size_t i = 0; i < count; i++)
+        QM_TRY(connect_input(plan, inputs[i], spec, step, i));
+    return finish_step(plan, named, last, spec, step);
 }

@@ -35,6 +35,13 @@ typedef struct {
 } qm_step_spec;
 
 qm_status qm_add_step(qm_plan *plan, const qm_group *group, const qm_step_spec *spec);
+/* The same for a step that reads any values. Reports know it by the node `named`. */
+qm_status qm_add_step_reading(qm_plan *plan, const qm_node *named, const qm_value *const *inputs,
+                              size_t count, const qm_node *last, const qm_step_spec *spec);
+
+qm_slot_kind qm_result_kind(const qm_plan *plan, const qm_node *node);
+/* Fast steps need shapes, and leave empty tensors to the reference. */
+bool qm_is_plain(const qm_plan *plan, const qm_node *node);
 
 /* The slot that holds a value in the given layout. It adds a step to convert if it must. */
 qm_status qm_slot_in_layout(qm_plan *plan, const qm_value *value, bool channels_last,

@@ -6,7 +6,10 @@
 #define CURVE(name, function)                                                                      \
     static void name(size_t count, const float *x, float *y)                                       \
     {                                                                                              \
-        for (size_t i = 0; i < count; i += LANES)                                                  \
+        size_t i = 0;                                                                              \
+        for (; i + LANES <= count; i += LANES)                                                     \
+            _mm256_storeu_ps(y + i, function(_mm256_loadu_ps(x + i)));                             \
+        if (i < count)                                                                             \
             store_floats(y + i, count - i, function(load_floats(x + i, count - i)));               \
     }
 
@@ -24,6 +27,10 @@ INLINE vfloat polynomial(vfloat x, const float *coefficients, size_t count)
     return sum;
 }
 
+static const float log2_e = 1.44269504F;
+/* Adding it rounds to a whole number, and leaves that as a biased exponent in the lowest bits. */
+static const float exponent_shift = 0x1.8p23F + 127;
+
 /* exp(x) is power * (1 + rest). The power is 0 below -87.7 and infinite above 88.4. */
 typedef struct {
     vfloat power, rest;
@@ -33,10 +40,10 @@ INLINE exponential split_exp(vfloat x)
 {
     static const float taylor[] = {1.0F / 2,   1.0F / 6,   1.0F / 24,
                                    1.0F / 120, 1.0F / 720, 1.0F / 5040};
-    const float log_2_head = 0x1.63p-1F, log_2_tail = -2.12194440e-4F, log2_e = 1.44269504F;
-    const float shift = 0x1.8p23F + 127; /* leaves the biased exponent in the lowest bits */
+    const float log_2_head = 0x1.63p-1F, log_2_tail = -2.12194440e-4F;
     x = bound(x, (qm_bounds){-88, 89});
-    const vfloat shifted = _mm256_fmadd_ps(x, spread(log2_e), spread(shift)), n = shifted - shift;
+    const vfloat shifted = _mm256_fmadd_ps(x, spread(log2_e), spread(exponent_shift)),
+                 n = shifted - exponent_shift;
     const vfloat r =
         _mm256_fnmadd_ps(n, spread(log_2_tail), _mm256_fnmadd_ps(n, spread(log_2_head), x));
     return (exponential){
@@ -68,19 +75,32 @@ INLINE vfloat tanh_of(vfloat x)
     return _mm256_or_ps(grown / (grown + 2), _mm256_and_ps(spread(-0.0F), x));
 }
 
-/* erfc(u) is exp(-u^2) times a quintic in 1 / (1 + p u), to 1.5e-7: Abramowitz and Stegun, 7.1.26.
- */
+/* 2^x for x up to 0, with half the operations of exp_of(). It is 0 from -126.5 down. The quintic is
+ * a minimax fit, whose relative error is 1e-7. */
+INLINE vfloat halvings_of(vfloat x)
+{
+    static const float quintic[] = {
+        1, 0.693146978F, 0.24022242F, 0.0555073376F, 0.00967151798F, 0.00132647423F};
+    x = _mm256_max_ps(spread(-127), x);
+    const vfloat shifted = x + exponent_shift;
+    return (vfloat)_mm256_slli_epi32((vint)shifted, 23) *
+           polynomial(x - (shifted - exponent_shift), quintic, sizeof quintic / sizeof *quintic);
+}
+
+/* max(x, 0) less |x| times the normal distribution's tail. The polynomial is a minimax fit to that
+ * tail's logarithm up to 6, which leaves an error of 1.3e-7 in the result. */
 INLINE vfloat gelu_of(vfloat x)
 {
-    static const float quintic[] = {0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F,
-                                    1.061405429F};
-    const float p_over_root_2 = 0.3275911F * 0.70710678F;
-    const vfloat size = _mm256_min_ps(spread(12), size_of(x)); /* keeps the tail a normal number */
-    const vfloat t = 1 / _mm256_fmadd_ps(size, spread(p_over_root_2), spread(1));
-    const vfloat half_t = t * 0.5F;
-    const vfloat tail = half_t * polynomial(t, quintic, sizeof quintic / sizeof *quintic) *
-                        exp_of(size * size * -0.5F);
-    return x * _mm256_blendv_ps(1 - tail, tail, x);
+    static const float sextic[] = {-1,
+                                   -1.15112768F,
+                                   -0.459001816F,
+                                   -0.0531052411F,
+                                   0.00788569867F,
+                                   -0.000711021807F,
+                                   2.65748066e-05F};
+    const vfloat size = _mm256_min_ps(spread(6), size_of(x));
+    const vfloat tail = halvings_of(polynomial(size, sextic, sizeof sextic / sizeof *sextic));
+    return _mm256_fnmadd_ps(size, tail, _mm256_max_ps(spread(0), x));
 }
 
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u. */
@@ -102,38 +122,102 @@ INLINE vfloat load_or(const float *x, size_t count, float filler)
     return _mm256_blendv_ps(spread(filler), load_floats(x, count), (vfloat)first_lanes(count));
 }
 
-static void softmax(size_t count, const float *x, float *y)
+/* The three passes of a softmax, for `count` elements from `i` on. Each gives what it folds. */
+
+INLINE vfloat add_mask(const qm_scores *s, size_t row, size_t i, size_t count, vfloat largest)
 {
-    const float lowest = -__builtin_inff();
-    vfloat largest = spread(lowest), sums = spread(0);
-    for (size_t i = 0; i < count; i += LANES)
-        largest = _mm256_max_ps(load_or(x + i, count - i, lowest), largest);
-    const float most = largest_lane(largest);
-    for (size_t i = 0; i < count; i += LANES) {
-        const vfloat term = exp_of(load_or(x + i, count - i, lowest) - most);
-        store_floats(y + i, count - i, term);
-        sums += term;
+    const size_t at = row * s->columns + i;
+    const vfloat mask =
+        s->mask ? load_floats(s->mask + row * s->mask_stride + i, count) : spread(0);
+    const vfloat score = _mm256_fmadd_ps(load_floats(s->x + at, count), spread(s->factor), mask);
+    store_floats(s->y + at, count, score);
+    return _mm256_max_ps(
+        count < LANES ? _mm256_blendv_ps(largest, score, (vfloat)first_lanes(count)) : score,
+        largest);
+}
+
+INLINE vfloat exponentiate(float *y, size_t count, float most, vfloat sums)
+{
+    const vfloat term = halvings_of((load_or(y, count, -__builtin_inff()) - most) * log2_e);
+    store_floats(y, count, term);
+    return sums + term;
+}
+
+INLINE void share_out(float *y, size_t count, float share, vfloat kept)
+{
+    store_floats(y, count, _mm256_and_ps(load_floats(y, count) * share, kept));
+}
+
+/* A pass waits for the end of the one before, so each takes several rows in turn. */
+INLINE void softmax_rows(const qm_scores *s, size_t first, size_t end, float *folded)
+{
+    const size_t rest = s->columns % LANES, whole = s->columns - rest;
+    for (size_t row = first; row < end; row++) {
+        vfloat largest = spread(-__builtin_inff());
+        for (size_t i = 0; i < whole; i += LANES)
+            largest = add_mask(s, row, i, LANES, largest);
+        folded[row - first] = largest_lane(rest ? add_mask(s, row, whole, rest, largest) : largest);
     }
-    const float share = 1 / sum_of_lanes(sums);
-    for (size_t i = 0; i < count; i += LANES)
-        store_floats(y + i, count - i, load_floats(y + i, count - i) * share);
+    for (size_t row = first; row < end; row++) {
+        float *y = s->y + row * s->columns;
+        const float most = folded[row - first];
+        vfloat sums = spread(0);
+        for (size_t i = 0; i < whole; i += LANES)
+            sums = exponentiate(y + i, LANES, most, sums);
+        folded[row - first] = sum_of_lanes(rest ? exponentiate(y + whole, rest, most, sums) : sums);
+    }
+    for (size_t row = first; row < end; row++) {
+        float *y = s->y + row * s->columns;
+        const float share = 1 / folded[row - first];
+        const vfloat kept =
+            (vfloat)_mm256_set1_epi32(s->clears_nan && __builtin_isnan(share) ? 0 : -1);
+        for (size_t i = 0; i < whole; i += LANES)
+            share_out(y + i, LANES, share, kept);
+        if (rest)
+            share_out(y + whole, rest, share, kept);
+    }
+}
+
+static void softmax(const qm_scores *scores)
+{
+    enum { ROWS = 8 };
+    const qm_scores s = *scores; /* a copy, which stores cannot alias */
+    float folded[ROWS];
+    for (size_t first = 0; first < s.rows; first += ROWS)
+        softmax_rows(&s, first, s.rows - first < ROWS ? s.rows : first + ROWS, folded);
+}
+
+INLINE vfloat add_power(vfloat sum, vfloat x, bool squared)
+{
+    return squared ? _mm256_fmadd_ps(x, x, sum) : _mm256_add_ps(sum, x);
 }
 
 /* The mean of x - centre, or of its square. Four sums hide the latency of adding. */
 INLINE float moment(size_t count, const float *x, float centre, bool squared)
 {
     vfloat sums[QUAD] = {0};
-    for (size_t first = 0; first < count; first += QUAD_LANES) {
+    size_t i = 0;
+    for (; i + QUAD_LANES <= count; i += QUAD_LANES) {
         UNROLL
         for (size_t v = 0; v < QUAD; v++) {
-            const size_t i = first + v * LANES;
-            if (i >= count)
-                break;
-            const vfloat d = load_or(x + i, count - i, centre) - centre;
-            sums[v] = _mm256_fmadd_ps(d, squared ? d : spread(1), sums[v]);
+            const vfloat d = _mm256_loadu_ps(x + i + v * LANES) - centre;
+            sums[v] = add_power(sums[v], d, squared);
         }
     }
+    for (; i < count; i += LANES) {
+        const vfloat d = load_or(x + i, count - i, centre) - centre;
+        sums[0] = add_power(sums[0], d, squared);
+    }
     return sum_of_lanes((sums[0] + sums[1]) + (sums[2] + sums[3])) / (float)count;
+}
+
+INLINE void rescale(const float *x, float *y, size_t i, size_t count, float mean, float factor,
+                    qm_norm n)
+{
+    store_floats(y + i, count,
+                 _mm256_fmadd_ps((load_floats(x + i, count) - mean) * factor,
+                                 load_floats(n.scale + i, count),
+                                 n.bias ? load_floats(n.bias + i, count) : spread(0)));
 }
 
 static void normalize(size_t count, const float *x, float *y, const qm_norm *norm)
@@ -143,11 +227,11 @@ static void normalize(size_t count, const float *x, float *y, const qm_norm *nor
     if (n.centred) /* a second round, for a mean that dwarfs the spread */
         mean += moment(count, x, mean, false);
     const float factor = 1 / _mm256_sqrt_ps(spread(moment(count, x, mean, true) + n.epsilon))[0];
-    for (size_t i = 0; i < count; i += LANES)
-        store_floats(y + i, count - i,
-                     _mm256_fmadd_ps((load_floats(x + i, count - i) - mean) * factor,
-                                     load_floats(n.scale + i, count - i),
-                                     n.bias ? load_floats(n.bias + i, count - i) : spread(0)));
+    size_t i = 0;
+    for (; i + LANES <= count; i += LANES)
+        rescale(x, y, i, LANES, mean, factor, n);
+    if (i < count)
+        rescale(x, y, i, count - i, mean, factor, n);
 }
 
 enum { STRIP_VECTORS = 8, STRIP = STRIP_VECTORS * LANES };
