@@ -123,12 +123,35 @@ def test_huge_inputs_with_nearly_equal_weights_keep_their_effect(qmill, tmp_path
     samples = [{**sample, "x0": np.arange(9)[None]} for sample in g.samples(4)]
     for sample in samples:
         sample["x1"][..., 5] += 200
+    assert refinement_gain(qmill, model, samples, flags) > 10
+
+
+def refinement_gain(qmill, model, samples, flags):
+    """In decibels. ONNX Runtime must agree with the refined model."""
     expected = run_ort(model, samples)
-    plain, refined = (
-        lowest_sqnr(run_qmill(qmill, convert(qmill, model, *flags, *more)[0], samples), expected)
-        for more in (("--effort", "fast"), ())
-    )
-    assert refined > plain + 10
+    plain = run_qmill(qmill, convert(qmill, model, *flags, "--effort", "fast")[0], samples)
+    result, _ = convert(qmill, model, *flags)
+    refined = run_qmill(qmill, result, samples)
+    assert lowest_sqnr(refined, run_ort(result, samples)) > 45
+    return lowest_sqnr(refined, expected) - lowest_sqnr(plain, expected)
+
+
+@pytest.mark.parametrize(("flags", "least"), [(DYNAMIC, 5), (INT4, 1.5), ((*INT4, STANDARD), 1.5)])
+@pytest.mark.parametrize("source", ["norm", "two norms", "product"])
+def test_large_inputs_are_foreseen_from_the_weights(qmill, tmp_path, source, flags, least):
+    g = Graph(opset=20)
+    gains = np.where(np.arange(256) % 100 == 7, 14.0, 1.0)
+    x, ones = g.input([2, 9, 256]), np.ones(256)
+    if source == "product":
+        x = g("Gelu", g("Add", g.normal(256), g("MatMul", x, g.weights(256, 256) * gains)))
+    else:
+        x = g("LayerNormalization", x, gains)
+    if source == "two norms":
+        x = g("LayerNormalization", g("Add", g.input([2, 9, 256]), x), ones)
+    # Large inputs with small weights suffer from their own rounding, and others from the weights'.
+    weights = g.weights(96, 256) / (gains if flags == DYNAMIC else 1)
+    model = g.save(tmp_path / "large.onnx", g("MatMul", x, weights.T))
+    assert refinement_gain(qmill, model, g.samples(2), flags) > least
 
 
 def test_a_mask_stays_float_and_a_minor_table_int8(qmill, tmp_path):

@@ -1,5 +1,6 @@
 #include "quant/modes/matrix.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -24,12 +25,13 @@ static void read_strip(const qm_matrix *m, size_t first, size_t count, float *ro
         for (size_t i = 0; i < count; i++)
             rows[i * m->depth + k] = across[i];
     }
-    if (!m->centre)
+    if (!m->spread)
         return;
-    const float *centre = m->centre->tensor.data, *spread = m->spread->tensor.data;
+    const float *centre = m->centre ? m->centre->tensor.data : NULL,
+                *spread = m->spread->tensor.data;
     for (float *row = rows; row < rows + count * m->depth; row += m->depth)
         for (size_t k = 0; k < m->depth; k++)
-            row[k] = (row[k] - centre[k]) / spread[k];
+            row[k] = (row[k] - (centre ? centre[k] : 0)) / spread[k];
 }
 
 typedef struct {
@@ -90,4 +92,21 @@ qm_status qm_matrix_add_part(const qm_matrix *matrix, qm_matrix_work *work, cons
     (*out)->kind = QM_VALUE_CONSTANT;
     (*out)->tensor = tensor;
     return QM_OK;
+}
+
+static int by_size(const void *a, const void *b)
+{
+    const float x = *(const float *)a, y = *(const float *)b;
+    return (x > y) - (x < y);
+}
+
+void qm_relate_to_median(float *sizes, size_t count, float *scratch)
+{
+    const float reach = 16;
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = fminf(sizes[i], FLT_MAX); /* which sorts a NaN too */
+    qsort(scratch, count, sizeof *scratch, by_size);
+    const float median = scratch[count / 2];
+    for (size_t i = 0; i < count; i++)
+        sizes[i] = median > 0 ? fmaxf(fminf(sizes[i] / median, reach), 1 / reach) : 1;
 }

@@ -13,10 +13,17 @@ typedef struct {
     size_t rows, depth;
     int bits;
     bool is_table, is_multiplied, is_recurrent;
-    /* If set, what is encoded is (weight - centre) / spread, with one of each along the depth. */
+    /* What is encoded is (weight - centre) / spread, with one of each along the depth. The centre
+     * may be NULL, or both. */
     qm_value *centre, *spread;
+    const float *input_sizes; /* a guess along the depth, relative to the median; may be NULL */
     qm_value *codes, *scales, *zero_points; /* once it is encoded; the last two may be NULL */
 } qm_matrix;
+
+static inline float qm_input_size(const qm_matrix *matrix, size_t k)
+{
+    return matrix->input_sizes ? matrix->input_sizes[k] : 1;
+}
 
 typedef struct {
     const qm_threads *threads;
@@ -31,8 +38,18 @@ typedef void qm_rows_fn(const qm_matrix *matrix, const void *user, size_t first,
 qm_status qm_matrix_visit(const qm_matrix *matrix, const qm_matrix_work *work, qm_rows_fn *visit,
                           const void *user);
 
-/* Sets `centre` and `spread` if a grid that covers a row could not tell the rows apart. */
-qm_status qm_matrix_standardize(qm_matrix *matrix, const qm_matrix_work *work);
+/* Divides sizes by their median, and keeps them within a factor of 16 of it. If there is no such
+ * measure, all become 1. `scratch` has room for as many. */
+void qm_relate_to_median(float *sizes, size_t count, float *scratch);
+
+/* What the roundings of a product depend on. */
+typedef enum {
+    QM_SCALES_BY_TENSOR, /* one for a whole row of inputs, and one for a whole row of weights */
+    QM_SCALES_BY_GROUP
+} qm_scaling;
+
+/* Sets `centre` and `spread` where that is likely to lessen the noise. */
+qm_status qm_matrix_standardize(qm_matrix *matrix, qm_scaling scaling, const qm_matrix_work *work);
 
 /* A constant of zeros, named after the matrix. Those of a large model go to temporary files. */
 qm_status qm_matrix_add_part(const qm_matrix *matrix, qm_matrix_work *work, const char *suffix,

@@ -1,7 +1,7 @@
 #include "quant/modes/modes.h"
 
 #include "passes/passes.h"
-#include "quant/modes/layers.h"
+#include "quant/modes/input_sizes.h"
 
 enum { DEFAULT_GROUP = 32 };
 
@@ -143,7 +143,9 @@ static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
         if (settings.refines && is_minor_table(j, m))
             m->bits = 8;
         if (settings.refines && storage != &qm_store_halves)
-            QM_TRY(qm_matrix_standardize(m, &j->work));
+            QM_TRY(qm_matrix_standardize(
+                m, storage == &qm_store_dynamic ? QM_SCALES_BY_TENSOR : QM_SCALES_BY_GROUP,
+                &j->work));
         QM_TRY(storage->encode(m, &settings, &j->work));
     }
     qm_writer writer = {node, target->placement};
@@ -153,6 +155,16 @@ static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
         return QM_NOMEM(j->work.err);
     qm_rewrite_layer(&writer, layer, storage, &settings);
     return qm_module_status(module, j->work.err);
+}
+
+static qm_status guess_input_sizes(job *j)
+{
+    if (j->options->weights == QM_WEIGHTS_FP16 || j->options->effort == QM_EFFORT_FAST)
+        return QM_OK;
+    QM_EACH_NODE (node, j->dispatch->graph)
+        if (j->layers[node->id].kind == QM_PRODUCT)
+            QM_TRY(qm_guess_input_sizes(node, j->layers, &j->work, &j->dispatch->arena));
+    return QM_OK;
 }
 
 static qm_status quantize_layers(job *j, size_t total)
@@ -187,6 +199,7 @@ qm_status qm_quantize_weights(qm_module *source, const qm_quantize_options *opti
     QM_TRY(qm_apply_overrides(dispatch, err));
     job j = {options, dispatch, .work = {threads, .err = err}};
     QM_TRY(choose_layers(&j, report, arena));
+    QM_TRY_AT(guess_input_sizes(&j), err, "%s", source->path);
     QM_TRY_AT(quantize_layers(&j, report->layers_quantized), err, "%s", source->path);
     return QM_OK;
 }

@@ -16,16 +16,14 @@ static qm_value *write_product(const qm_writer *w, const qm_matrix *m, const qm_
                                const qm_storage_settings *settings)
 {
     const qm_dtype dtype = m->stored->tensor.dtype;
-    qm_value *x = cast_if_other(w, qm_node_input(w->node, 0), dtype, QM_FLOAT32), *y;
+    qm_value *x = cast_if_other(w, qm_node_input(w->node, 0), dtype, QM_FLOAT32);
     if (qm_attr_int(w->node, "transA", 0))
         x = qm_write_transpose(w, x);
+    qm_value *y = storage->multiply(w, settings, m,
+                                    m->spread ? qm_write(w, "Mul", QM_INPUTS(x, m->spread)) : x);
     if (m->centre) {
         qm_value *column = qm_write_reshape(w, m->centre, QM_DIMS(m->depth, 1));
-        qm_value *common = qm_write(w, "MatMul", QM_INPUTS(x, column));
-        y = storage->multiply(w, settings, m, qm_write(w, "Mul", QM_INPUTS(x, m->spread)));
-        y = qm_write(w, "Add", QM_INPUTS(y, common));
-    } else {
-        y = storage->multiply(w, settings, m, x);
+        y = qm_write(w, "Add", QM_INPUTS(y, qm_write(w, "MatMul", QM_INPUTS(x, column))));
     }
     y = scale_by(w, cast_if_other(w, y, QM_FLOAT32, dtype), "alpha", dtype);
     qm_value *bias = qm_node_input(w->node, 2);

@@ -37,15 +37,17 @@ static grid grid_for(qm_bounds range, int32_t last, bool centred, float more)
 
 /* The scale with the least squared error for the grid's codes, and how much of the weights' squares
  * it explains. Sums are kept by lane so that the loop vectorizes. */
-static float fit_scale(const float *weights, size_t count, grid g, int32_t last, float *explained)
+static float fit_scale(const float *weights, const float *importances, size_t count, grid g,
+                       int32_t last, float *explained)
 {
     const qm_bounds codes = steps_within(g, last);
     float products[LANES] = {0}, squares[LANES] = {0};
     for (size_t first = 0; first < count; first += LANES) {
         for (size_t i = 0; i < LANES; i++) {
             const float steps = steps_of(weights[first + i], g.factor, codes);
-            products[i] += steps * weights[first + i];
-            squares[i] += steps * steps;
+            const float counted = steps * importances[first + i];
+            products[i] += counted * weights[first + i];
+            squares[i] += counted * steps;
         }
     }
     for (size_t i = 1; i < LANES; i++) {
@@ -57,8 +59,8 @@ static float fit_scale(const float *weights, size_t count, grid g, int32_t last,
     return scale;
 }
 
-qm_affine qm_round_block(const float *weights, size_t count, int bits, bool centred, bool searches,
-                         uint8_t *codes)
+qm_affine qm_round_block(const float *weights, size_t count, int bits, bool centred,
+                         const float *importances, uint8_t *codes)
 {
     static const float stretches[] = {0, -0.9F, -0.6F, -0.3F, 0.3F, 0.6F, 0.9F, 1.2F};
     const int32_t last = (1 << bits) - 1;
@@ -70,10 +72,10 @@ qm_affine qm_round_block(const float *weights, size_t count, int bits, bool cent
 
     grid best = grid_for(range, last, centred, 0);
     float scale = 1 / best.factor, most = 0;
-    for (size_t i = 0; searches && i < QM_COUNT(stretches); i++) {
+    for (size_t i = 0; importances && i < QM_COUNT(stretches); i++) {
         const grid g = grid_for(range, last, centred, stretches[i]);
         float explained;
-        const float fitted = fit_scale(weights, count, g, last, &explained);
+        const float fitted = fit_scale(weights, importances, count, g, last, &explained);
         if (explained > most && isfinite(explained)) {
             most = explained;
             best = g;

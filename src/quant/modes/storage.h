@@ -33,9 +33,10 @@ typedef struct {
 extern const qm_storage qm_store_dynamic, qm_store_halves, qm_store_packed, qm_store_blocked;
 
 /* Rounds a block to codes of 4 or 8 bits. If it is `centred`, the zero point is the middle code,
- * and the scale may be negative. */
-qm_affine qm_round_block(const float *weights, size_t count, int bits, bool centred, bool searches,
-                         uint8_t *codes);
+ * and the scale may be negative. With `importances`, by which squared errors count, it searches for
+ * the best grid. */
+qm_affine qm_round_block(const float *weights, size_t count, int bits, bool centred,
+                         const float *importances, uint8_t *codes);
 
 /* Makes an LSTM, whose matrices qm_store_dynamic encoded, a DynamicQuantizeLSTM. */
 void qm_write_dynamic_lstm(const qm_writer *w, qm_matrix *const matrices[2]);

@@ -19,11 +19,18 @@ static qm_affine round_block(const qm_matrix *m, const qm_storage_settings *sett
                              const float *row, size_t block, uint8_t *codes)
 {
     const size_t first = block * settings->group;
-    float padded[QM_LARGEST_BLOCK];
-    memset(padded, 0, settings->group * sizeof *padded);
-    memcpy(padded, row + first, QM_MIN(settings->group, m->depth - first) * sizeof *padded);
+    const size_t count = QM_MIN(settings->group, m->depth - first);
+    const float *spread = m->spread ? m->spread->tensor.data : NULL;
+    float padded[QM_LARGEST_BLOCK], importances[QM_LARGEST_BLOCK];
+    for (size_t i = 0; i < count; i++) {
+        const float size = qm_input_size(m, first + i) * (spread ? spread[first + i] : 1);
+        padded[i] = row[first + i];
+        importances[i] = size * size;
+    }
+    for (size_t i = count; i < settings->group; i++)
+        padded[i] = importances[i] = 0;
     return qm_round_block(padded, settings->group, m->bits, is_centred(m, settings),
-                          settings->refines && m->bits < 8, codes);
+                          settings->refines && m->bits < 8 ? importances : NULL, codes);
 }
 
 /* ---- MatMulNBits and GatherBlockQuantized ---- */
