@@ -9,27 +9,38 @@ import modes_layers
 import modes_text
 from common import DATA, count, require, scratch
 
-PARTS = {
+ACCURACY = {
     "distilbert": modes_text.distilbert,
     "minilm": modes_text.minilm,
     "perplexity": modes_decoder.perplexity,
+    "recurrent-noise": modes_layers.recurrent_noise,
+}
+SPEED = {
+    "encoders": modes_text.encoders,
     "decoding": modes_decoder.decoding,
     "recurrent": modes_layers.recurrent,
     "vector": modes_layers.vector,
 }
+PARTS = ACCURACY | SPEED
+GROUPS = {"accuracy": list(ACCURACY), "speed": list(SPEED)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)"
+        "parts",
+        nargs="*",
+        default=list(GROUPS),
+        metavar="PART",
+        help="; ".join(f"{name}, which is {', '.join(parts)}" for name, parts in GROUPS.items())
+        + " (default: all)",
     )
     parser.add_argument(
         "--data",
         type=Path,
         default=DATA,
         metavar="DIR",
-        help="holds sst2/dev.tsv and wikitext2/test.txt (default: %(default)s)",
+        help="holds the folders sst2 and wikitext2 (default: %(default)s)",
     )
     for flag, default, meaning in (
         ("--threads", 1, "threads to run on"),
@@ -41,12 +52,13 @@ def main() -> None:
             flag, type=count, default=default, metavar="N", help=f"{meaning} (default: {default})"
         )
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - PARTS.keys():
+    parts = [part for name in arguments.parts for part in GROUPS.get(name, [name])]
+    if unknown := set(parts) - PARTS.keys():
         parser.error(f"there is no part named {', '.join(sorted(unknown))}")
     require([])
     logging.disable(logging.WARNING)  # ONNX Runtime's quantizers log every node
     with scratch() as folder:
-        for name in arguments.parts or PARTS:
+        for name in parts:
             PARTS[name](arguments, folder)
 
 

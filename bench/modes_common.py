@@ -1,7 +1,9 @@
 """Running and timing a model with several inputs, in qmill and in ONNX Runtime."""
 
 import sys
-import time
+import timeit
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +12,11 @@ import onnxruntime as ort
 from numpy.typing import NDArray
 
 from common import qmill, scratch
+from session import Session
 
 Array = NDArray[Any]
 Feeds = dict[str, Array]
+Run = Callable[[], object]
 
 DYNAMIC = ("--mode", "dynamic")
 WEIGHT_ONLY = ("--mode", "weight-only", "--weights")
@@ -46,13 +50,17 @@ def their_outputs(model: Path, samples: list[Feeds], threads: int) -> list[Array
     return [loaded.run(None, sample)[0] for sample in samples]
 
 
+def saved(samples: list[Feeds], folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    for index, sample in enumerate(samples):
+        np.savez(folder / f"{index:05}.npz", allow_pickle=False, **sample)
+    return folder
+
+
 def our_outputs(model: Path, samples: list[Feeds], threads: int) -> list[Array]:
     """The first output for each sample."""
     with scratch() as folder:
-        inputs, outputs = folder / "inputs", folder / "outputs.npz"
-        inputs.mkdir()
-        for index, sample in enumerate(samples):
-            np.savez(inputs / f"{index:05}.npz", allow_pickle=False, **sample)
+        inputs, outputs = saved(samples, folder / "inputs"), folder / "outputs.npz"
         report = qmill("run", model, "--input", inputs, "-o", outputs, "--threads", threads)
         name = next(iter(report["outputs"]))
         with np.load(outputs) as archive:
@@ -61,21 +69,24 @@ def our_outputs(model: Path, samples: list[Feeds], threads: int) -> list[Array]:
             return [archive[f"{name}/{index}"] for index in range(len(samples))]
 
 
-def fastest_ms(ours: Path, theirs: Path, feeds: Feeds, threads: int) -> tuple[float, float]:
-    """The fastest run of each model in its engine. They take turns, to meet the same noise."""
-    rounds, runs = 3, 15
-    shapes = [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in feeds.items()]
-    loaded = session(theirs, threads)
-    our_times, their_times = [], []
-    for _ in range(rounds):
-        report = qmill("bench", ours, *shapes, "--threads", threads, "--runs", runs)
-        our_times.append(report["min_ms"])
-        for _ in range(runs):
-            start = time.perf_counter()
-            loaded.run(None, feeds)
-            their_times.append(1000 * (time.perf_counter() - start))
-    return min(our_times), min(their_times)
+def our_run(model: Path, feeds: Feeds, threads: int) -> Run:
+    """The feeds are in the order of the model's inputs."""
+    return Session(model, threads).bind(list(feeds.values()))
 
 
-def speed_cells(ours: float, theirs: float) -> list[str]:
-    return [f"{ours:.2f}", f"{theirs:.2f}", f"{theirs / ours:.2f}x"]
+def their_run(model: Path, feeds: Feeds, threads: int) -> Run:
+    return partial(session(model, threads).run, None, feeds)
+
+
+def fastest_ms(*runs: Run) -> list[float]:
+    """The fastest call of each. They take turns, to meet the same noise."""
+    rounds, calls = 8, 5
+    times = [
+        [min(timeit.repeat(run, number=1, repeat=calls)) for run in runs] for _ in range(rounds)
+    ]
+    return [1000 * min(column) for column in zip(*times, strict=True)]
+
+
+def speed_cells(ours: float, *theirs: float) -> list[str]:
+    """The times, and our speed over that of the fastest other."""
+    return [*(f"{ms:.2f}" for ms in (ours, *theirs)), f"{min(theirs) / ours:.2f}x"]

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from tokenizers import Tokenizer
 
-from common import DECODER, QMILL, TRANSFORMERS, print_table, require
+from common import DECODER, QMILL, TRANSFORMERS, print_table, qmill, require
 from modes_common import (
     WEIGHT_ONLY,
     Array,
@@ -68,12 +68,22 @@ def their_int4(arguments: Namespace, folder: Path, with_head: bool) -> Path:
     return path
 
 
+def with_int8_head(folder: Path, *flags: object) -> Path:
+    path, recipe = folder / "int8_head.onnx", folder / "head.yaml"
+    if not path.exists():
+        (head,) = (node for node in onnx.load(DECODER).graph.node if "logits" in node.output)
+        recipe.write_text(f"version: 1\noverrides: [{{name: {head.name}, weight_bits: 8}}]\n")
+        qmill("quantize", DECODER, "-o", path, "--recipe", recipe, *flags)
+    return path
+
+
 def models(arguments: Namespace, folder: Path) -> dict[str, Path]:
     require([DECODER])
     group = ("--group-size", arguments.group_size)
     return {
         "qmill int8": converted(DECODER, folder, *WEIGHT_ONLY, "int8", *group),
         "qmill int4": converted(DECODER, folder, *WEIGHT_ONLY, "int4", *group),
+        "qmill int4, int8 head": with_int8_head(folder, *WEIGHT_ONLY, "int4", *group),
         "ONNX Runtime int4": their_int4(arguments, folder, with_head=True),
         "ONNX Runtime int4, float head": their_int4(arguments, folder, with_head=False),
     }
@@ -124,13 +134,15 @@ def their_rate(model: Path, threads: int, cache: Feeds) -> float:
 
 
 def decoding(arguments: Namespace, folder: Path) -> None:
-    rounds, cache, rows = 3, empty_cache(), []
-    for name, model in models(arguments, folder).items():
-        rates = [
+    """The fastest of some rounds, in which the models take turns."""
+    rounds, cache, forms = 3, empty_cache(), models(arguments, folder)
+    best = dict.fromkeys(forms, 0.0)
+    for name, model in list(forms.items()) * rounds:
+        rate = (
             our_rate(model, arguments.threads)
             if name.startswith("qmill")
             else their_rate(model, arguments.threads, cache)
-            for _ in range(rounds)
-        ]
-        rows.append([name, f"{max(rates):.1f}"])
+        )
+        best[name] = max(best[name], rate)
+    rows = [[name, f"{rate:.1f}"] for name, rate in best.items()]
     print_table([f"GPT-2, {NEW_TOKENS} new tokens", "tokens per second"], rows)

@@ -1,7 +1,7 @@
 """Single layers with random weights: LSTM and GRU, and int4 matrix-vector products."""
 
-import timeit
 from argparse import Namespace
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +16,13 @@ from modes_common import (
     converted,
     fastest_ms,
     our_outputs,
+    our_run,
     speed_cells,
     their_outputs,
+    their_run,
 )
+
+STEPS, UNITS = 100, 256
 
 
 def save(path: Path, nodes: list[onnx.NodeProto], feeds: Feeds, weights: Feeds) -> Path:
@@ -32,27 +36,40 @@ def save(path: Path, nodes: list[onnx.NodeProto], feeds: Feeds, weights: Feeds) 
     return path
 
 
-def recurrent(arguments: Namespace, folder: Path) -> None:
+def recurrent_models(folder: Path) -> Iterator[tuple[str, Path, Feeds]]:
     """The weights are drawn as PyTorch draws them."""
-    steps, size, threads = 100, 256, arguments.threads
-    rng, rows = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
     for op, blocks, batch in (("LSTM", 4, 1), ("LSTM", 4, 16), ("GRU", 3, 1), ("GRU", 3, 16)):
-        matrix = (1, blocks * size, size)
+        matrix = (1, blocks * UNITS, UNITS)
         weights = {
-            name: (rng.uniform(-1, 1, shape) / size**0.5).astype(np.float32)
-            for name, shape in (("w", matrix), ("r", matrix), ("b", (1, 2 * blocks * size)))
+            name: (rng.uniform(-1, 1, shape) / UNITS**0.5).astype(np.float32)
+            for name, shape in (("w", matrix), ("r", matrix), ("b", (1, 2 * blocks * UNITS)))
         }
-        feeds = {"x": rng.standard_normal((steps, batch, size), np.float32)}
-        node = helper.make_node(op, ["x", *weights], ["y"], hidden_size=size)
+        feeds = {"x": rng.standard_normal((STEPS, batch, UNITS), np.float32)}
+        node = helper.make_node(op, ["x", *weights], ["y"], hidden_size=UNITS)
         model = save(folder / f"{op}{batch}.onnx", [node], feeds, weights)
-        int8, fp16 = (converted(model, folder, *f) for f in (DYNAMIC, (*WEIGHT_ONLY, "fp16")))
-        (exact,) = their_outputs(model, [feeds], threads)
-        noises = [our_outputs(each, [feeds], threads)[0] - exact for each in (int8, fp16)]
-        ratios = [f"{10 * np.log10(np.sum(exact**2) / np.sum(noise**2)):.1f}" for noise in noises]
-        speeds = speed_cells(*fastest_ms(int8, model, feeds, threads))
-        rows.append([f"{op}, batch {batch}", *ratios, *speeds])
-    header = ["int8 dB", "fp16 dB", "qmill int8 ms", "ONNX Runtime float ms", "speed"]
-    print_table([f"{steps} steps of {size}", *header], rows)
+        yield f"{op}, batch {batch}", model, feeds
+
+
+def recurrent_noise(arguments: Namespace, folder: Path) -> None:
+    rows = []
+    for name, model, feeds in recurrent_models(folder):
+        (exact,) = their_outputs(model, [feeds], arguments.threads)
+        forms = [converted(model, folder, *flags) for flags in (DYNAMIC, (*WEIGHT_ONLY, "fp16"))]
+        noises = [our_outputs(form, [feeds], arguments.threads)[0] - exact for form in forms]
+        ratios = [10 * np.log10(np.sum(exact**2) / np.sum(noise**2)) for noise in noises]
+        rows.append([name, *(f"{ratio:.1f}" for ratio in ratios)])
+    print_table([f"{STEPS} steps of {UNITS}", "dynamic dB", "fp16 dB"], rows)
+
+
+def recurrent(arguments: Namespace, folder: Path) -> None:
+    rows = []
+    for name, model, feeds in recurrent_models(folder):
+        ours = our_run(converted(model, folder, *DYNAMIC), feeds, arguments.threads)
+        times = fastest_ms(ours, their_run(model, feeds, arguments.threads))
+        rows.append([name, *speed_cells(*times)])
+    header = ["qmill int8 ms", "ONNX Runtime float ms", "speed"]
+    print_table([f"{STEPS} steps of {UNITS}", *header], rows)
 
 
 def vector(arguments: Namespace, folder: Path) -> None:
@@ -74,8 +91,9 @@ def vector(arguments: Namespace, folder: Path) -> None:
     model = save(folder / "vector.onnx", nodes, feeds, weights)
     total = sum(array.nbytes for array in weights.values())
     plain = np.ones(total // 4, np.float32)
-    reading = 1000 * min(timeit.repeat(plain.max, number=1, repeat=15))
-    ours, theirs = fastest_ms(model, model, feeds, 1)
+    reading, ours, theirs = fastest_ms(
+        plain.max, our_run(model, feeds, 1), their_run(model, feeds, 1)
+    )
     times = {"reading as many bytes": reading, "qmill": ours, "ONNX Runtime": theirs}
     print_table(
         [f"int4 matrix by vector, {total / 1e6:.0f} MB", "GB/s", "of bandwidth"],

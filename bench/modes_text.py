@@ -1,15 +1,18 @@
-"""DistilBERT and MiniLM in the dynamic mode, on the sentences of SST-2, one at a time."""
+"""DistilBERT and MiniLM in the dynamic and static modes, on single sentences of SST-2."""
 
 from argparse import Namespace
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 from onnxruntime.quantization import quantize_dynamic
+from onnxruntime.transformers.optimizer import optimize_model
 from tokenizers import Tokenizer
 
-from common import MODELS, print_table, require
+from common import MODELS, print_table, qmill, require
 from modes_common import (
     DYNAMIC,
     Array,
@@ -17,71 +20,96 @@ from modes_common import (
     converted,
     fastest_ms,
     our_outputs,
+    our_run,
     read_text,
-    session,
+    saved,
     speed_cells,
     their_outputs,
+    their_run,
 )
 
+DISTILBERT = MODELS / "distilbert.onnx"
 MINILM = "Xenova/all-MiniLM-L6-v2"
 LENGTHS = (24, 128)  # about the mean of SST-2, and a paragraph
 
 
-def read_sentences(arguments: Namespace) -> tuple[list[str], Array]:
-    lines = read_text(arguments.data / "sst2" / "dev.tsv").splitlines()[1:]
+def minilm_in(folder: Path) -> Path:
+    model = folder / "minilm.onnx"
+    model.write_bytes(Path(hf_hub_download(MINILM, "onnx/model.onnx")).read_bytes())
+    return model
+
+
+def read_sentences(arguments: Namespace, name: str) -> tuple[list[list[int]], Array]:
+    """Their tokens and their labels. Both models have BERT's uncased vocabulary."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
+    tokenizer.no_padding()
+    lines = read_text(arguments.data / "sst2" / f"{name}.tsv").splitlines()[1:]
     rows = [line.split("\t") for line in lines[: arguments.sentences]]
-    return [text for text, _ in rows], np.array([int(label) for _, label in rows])
+    return [tokenizer.encode(text).ids for text, _ in rows], np.array([int(y) for _, y in rows])
 
 
-def feeds_for(tokens: list[int], names: list[str]) -> Feeds:
+@cache
+def input_names(model: Path) -> list[str]:
+    return [port.name for port in onnx.load(model).graph.input]
+
+
+def feeds_for(model: Path, tokens: list[int]) -> Feeds:
     ids = np.array([tokens], np.int64)
     known = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-    return {name: known[name] for name in names}
+    return {name: known[name] for name in input_names(model)}
 
 
-def measure(
+def our_static(model: Path, arguments: Namespace, folder: Path) -> Path:
+    path = folder / f"{model.stem}_static.onnx"
+    if not path.exists():
+        samples = [feeds_for(model, each) for each in read_sentences(arguments, "calib")[0]]
+        qmill("quantize", model, "--calib", saved(samples, folder / model.stem), "-o", path)
+    return path
+
+
+def their_dynamic(model: Path, folder: Path, fused: bool) -> Path:
+    """With its defaults, or after its optimizer for transformers has fused what it knows."""
+    path = folder / f"{model.stem}_theirs_{fused}.onnx"
+    if fused:
+        optimize_model(str(model), opt_level=0).save_model_to_file(str(path))
+    options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
+    quantize_dynamic(path if fused else model, path, extra_options=options)
+    return path
+
+
+def print_scores(
     model: Path,
     header: list[str],
     score: Callable[[list[Array], list[Array]], str],
     arguments: Namespace,
     folder: Path,
 ) -> None:
-    """Prints the score of each form's outputs, given the float ones, and then the speeds."""
+    """`score` takes a form's outputs, and the float ones."""
     threads = arguments.threads
-    # Both models have BERT's uncased vocabulary.
-    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
-    tokenizer.no_padding()
-    names = [port.name for port in session(model, threads).get_inputs()]
-    tokens = [tokenizer.encode(text).ids for text in read_sentences(arguments)[0]]
-    samples = [feeds_for(each, names) for each in tokens]
-    ours, theirs = converted(model, folder, *DYNAMIC), folder / "theirs.onnx"
-    quantize_dynamic(model, theirs)
-    exact = their_outputs(model, samples, threads)
+    samples = [feeds_for(model, each) for each in read_sentences(arguments, "dev")[0]]
+    ours = {
+        "qmill dynamic": converted(model, folder, *DYNAMIC),
+        "qmill dynamic, per token": converted(model, folder, *DYNAMIC, "--per-token"),
+        "qmill static": our_static(model, arguments, folder),
+    }
+    theirs = their_dynamic(model, folder, fused=False)
     outputs = {
-        "float": exact,
-        "qmill dynamic": our_outputs(ours, samples, threads),
-        "qmill dynamic, per token": our_outputs(
-            converted(model, folder, *DYNAMIC, "--per-token"), samples, threads
-        ),
+        "float": their_outputs(model, samples, threads),
+        **{name: our_outputs(form, samples, threads) for name, form in ours.items()},
         "ONNX Runtime dynamic": their_outputs(theirs, samples, threads),
     }
-    print_table(header, [[name, score(found, exact)] for name, found in outputs.items()])
-    rows = []
-    for length in LENGTHS:
-        feeds = feeds_for(list(np.resize(np.concatenate(tokens), length)), names)
-        rows.append([f"{length} tokens", *speed_cells(*fastest_ms(ours, theirs, feeds, threads))])
-    print_table([header[0], "qmill ms", "ONNX Runtime ms", "speed"], rows)
+    print_table(header, [[name, score(found, outputs["float"])] for name, found in outputs.items()])
 
 
 def distilbert(arguments: Namespace, folder: Path) -> None:
-    model = MODELS / "distilbert.onnx"
-    require([model])
-    _, labels = read_sentences(arguments)
+    require([DISTILBERT])
+    _, labels = read_sentences(arguments, "dev")
 
     def accuracy(logits: list[Array], _: list[Array]) -> str:
         return f"{100 * np.mean(np.concatenate(logits).argmax(1) == labels):.2f}"
 
-    measure(model, ["DistilBERT", f"% right of {len(labels)}"], accuracy, arguments, folder)
+    header = ["DistilBERT", f"% right of {len(labels)}"]
+    print_scores(DISTILBERT, header, accuracy, arguments, folder)
 
 
 def minilm(arguments: Namespace, folder: Path) -> None:
@@ -93,6 +121,22 @@ def minilm(arguments: Namespace, folder: Path) -> None:
     def cosine(states: list[Array], exact: list[Array]) -> str:
         return f"{np.mean(np.sum(embed(states) * embed(exact), axis=1)):.4f}"
 
-    model = folder / "minilm.onnx"
-    model.write_bytes(Path(hf_hub_download(MINILM, "onnx/model.onnx")).read_bytes())
-    measure(model, ["MiniLM", "mean cosine"], cosine, arguments, folder)
+    print_scores(minilm_in(folder), ["MiniLM", "mean cosine"], cosine, arguments, folder)
+
+
+def encoders(arguments: Namespace, folder: Path) -> None:
+    """On real text, since the time of an integer product depends a little on its inputs."""
+    require([DISTILBERT])
+    tokens, rows = np.concatenate(read_sentences(arguments, "calib")[0]), []
+    for name, model in (("DistilBERT", DISTILBERT), ("MiniLM", minilm_in(folder))):
+        ours = [our_static(model, arguments, folder), converted(model, folder, *DYNAMIC)]
+        theirs = [their_dynamic(model, folder, fused) for fused in (False, True)]
+        for length in LENGTHS:
+            feeds = feeds_for(model, list(np.resize(tokens, length)))
+            static, *dynamic = fastest_ms(
+                *(our_run(form, feeds, arguments.threads) for form in ours),
+                *(their_run(form, feeds, arguments.threads) for form in theirs),
+            )
+            rows.append([f"{name}, {length} tokens", f"{static:.2f}", *speed_cells(*dynamic)])
+    header = ["qmill static", "qmill dynamic", "ONNX Runtime dynamic", "the same, fused"]
+    print_table(["ms", *header, "speed of dynamic"], rows)

@@ -51,16 +51,19 @@ class Value(ctypes.Structure):
     _fields_ = (("kind", ctypes.c_int), ("payload", Payload))
 
 
+def tensor_of(array: Any) -> Tensor:
+    """It borrows the array's data."""
+    if not array.flags.c_contiguous:
+        raise ValueError("an array must be dense and row-major")
+    return Tensor(DTYPES[array.dtype.type], Shape(array.ndim, array.shape), array.ctypes.data)
+
+
 def box(argument: Any) -> Value:
     """The qm_ops_value of None, an array, an int, a float or a NumPy type."""
     if argument is None:
         return Value(NONE)
     if isinstance(argument, np.ndarray):
-        if not argument.flags.c_contiguous:
-            raise ValueError("an array must be dense and row-major")
-        shape = Shape(argument.ndim, argument.shape)
-        tensor = Tensor(DTYPES[argument.dtype.type], shape, argument.ctypes.data)
-        return Value(TENSOR, Payload(tensor=ctypes.pointer(tensor)))
+        return Value(TENSOR, Payload(tensor=ctypes.pointer(tensor_of(argument))))
     if isinstance(argument, int):
         return Value(INT, Payload(integer=argument))
     if isinstance(argument, float):
