@@ -247,6 +247,63 @@ def test_a_matmulnbits_with_too_few_codes_is_refused(qmill, tmp_path):
     assert "matmulnbits0" in qmill.fails("bench", model)
 
 
+def every_layer(g, width, mean=0):
+    tokens, table = g.input([5, 1], np.int64), g.normal(70, width)
+    rows = g("Gather", table, tokens)
+    w, r = (g.weights(3 * 32, size)[None] for size in (width, 32))
+    states = g("Squeeze", g("GRU", rows, w, r, hidden_size=32), [1, 2])
+    return rows, g("Gemm", states, mean + g.normal(32, 8) / 9)
+
+
+@pytest.mark.parametrize(
+    ("target", "flags", "left"),
+    [
+        *(("host_int8", flags, "") for flags in (DYNAMIC, INT8, INT4, (*INT4, STANDARD), FP16)),
+        ("qnnpack", DYNAMIC, ""),
+        ("qnnpack", INT8, "gru1 gemm3"),
+        ("qnnpack", INT4, "gru1 gemm3"),
+        ("qnnpack", FP16, "gather0"),
+        ("x86", DYNAMIC, ""),
+        ("x86", INT4, "gru1 gemm3"),
+        ("x86", FP16, "gather0"),
+        ("xnnpack", DYNAMIC, "gather0 gru1"),
+    ],
+)
+def test_a_target_gets_what_it_has_configs_for(qmill, tmp_path, target, flags, left):
+    g = Graph()
+    model = g.save(tmp_path / "layers.onnx", *every_layer(g, 300, mean=target == "x86"))
+    result, report = convert(qmill, model, *flags, "--target", target)
+    assert [entry["node"] for entry in report["left_float"]] == left.split()
+    qmill("inspect", result, "--target", target)
+    samples = [{"x0": np.int64([[3], [69], [-1], [0], [3]])}]
+    check_everywhere(qmill, model, result, samples, 10, agreement=25)
+    if (target, flags) == ("x86", DYNAMIC):
+        (codes,) = (a for a in constants(onnx.load(result)).values() if a.shape == (32, 8))
+        assert np.abs(codes[::2].astype(int) + codes[1::2]).max() <= 128
+
+
+@pytest.mark.parametrize(("flags", "least"), [(INT8, 39), (INT4, 15)])
+def test_a_bag_of_rows_with_one_scale_each(qmill, tmp_path, flags, least):
+    g = Graph()
+    table = (g.normal(40, 300) + 1) * g.rng.uniform(0.1, 9, (40, 1))
+    bags = g("ReduceSum", g("Gather", table, g.input([4, 3], np.int64)), [1], keepdims=0)
+    model = g.save(tmp_path / "bags.onnx", bags)
+    result, _ = convert(qmill, model, *flags, "--target", "qnnpack")
+    check_everywhere(qmill, model, result, [{"x0": g.rng.integers(0, 40, (4, 3))}], least)
+    steps = qmill.json("bench", result, "--runs", 1, "--profile")["steps"]
+    assert steps[0]["bytes"] < 40 * 300 * 4, "the table is no longer packed"
+
+
+@pytest.mark.parametrize(
+    ("target", "flags"), [("trt_int8", DYNAMIC), ("qnnpack", (*INT4, "--group-size", 32))]
+)
+def test_a_target_without_the_mode_is_refused(qmill, tmp_path, target, flags):
+    g = Graph()
+    model = g.save(tmp_path / "layers.onnx", *every_layer(g, 64))
+    message = qmill.fails("quantize", model, "-o", tmp_path / "y.onnx", *flags, "--target", target)
+    assert f"{target} takes none of the model's layers in the {flags[1]} mode" in message
+
+
 def test_a_recipe_chooses_layers_and_widths(qmill, tmp_path):
     g = Graph()
     y = g("Flatten", g.conv(g.input([1, 2, 4, 4]), 2, 2))

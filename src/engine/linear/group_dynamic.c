@@ -117,9 +117,8 @@ static bool group_recurrence(qm_graph *graph, const qm_match *match)
     (void)graph;
     enum { W = 2, R = W + WEIGHT_TERMS };
     qm_node *node = match->nodes[0];
-    const char *platform = node->placement.platform;
     const qm_shape w = coded_shape(match, W), r = coded_shape(match, R);
-    if (!platform || qm_same(platform, "fp32") || qm_same(platform, "fp16") || !w.rank || !r.rank)
+    if (node->placement.mode != QM_MODE_DYNAMIC || !w.rank || !r.rank)
         return false;
     node->op = qm_node_is(node, "LSTM")  ? "com.microsoft.DynamicQuantizeLSTM"
                : qm_node_is(node, "GRU") ? "qmill.DynamicGRU"

@@ -25,12 +25,15 @@ typedef struct {
     size_t rows, depth, block, blocks, bits;
 } blocked;
 
-static bool read_blocked(const qm_node *decoder, blocked *out)
+/* With `or_rows`, a scale for each row counts as the same one for all of the row's blocks. */
+static bool read_blocked(const qm_node *decoder, bool or_rows, blocked *out)
 {
-    const int64_t block = qm_attr_int(decoder, "block_size", 0);
-    const int64_t axis = qm_attr_int(decoder, "axis", 1);
+    const int64_t given = qm_attr_int(decoder, "block_size", 0),
+                  axis = qm_attr_int(decoder, "axis", 1);
+    const bool by_row = or_rows && given == 0;
+    const int64_t block = by_row ? QM_LARGEST_BLOCK : given;
     blocked b = {decoder->operands[0].value, decoder->operands[1].value, qm_node_input(decoder, 2),
-                 .axis = (int)(axis & 1)};
+                 .axis = (int)(axis & 1) ^ by_row};
     const qm_tensor *codes = &b.codes->tensor;
     b.bits = qm_dtype_bits(codes->dtype);
     if (!qm_is_block_size(block) || codes->shape.rank != 2 || axis < -2 || axis > 1 ||
@@ -44,12 +47,22 @@ static bool read_blocked(const qm_node *decoder, blocked *out)
     b.blocks = qm_divide_up(b.depth, b.block);
     qm_shape parameters = codes->shape;
     parameters.dims[b.axis] = (int64_t)b.blocks;
+    if (by_row)
+        parameters = (qm_shape){1, {(int64_t)b.rows}};
     const qm_tensor *zero_points = qm_value_constant(b.zero_points);
     *out = b;
     return b.scales->tensor.dtype == QM_FLOAT32 &&
            qm_shape_equal(&b.scales->tensor.shape, &parameters) &&
            (!b.zero_points || (zero_points && zero_points->dtype == codes->dtype &&
                                qm_shape_equal(&zero_points->shape, &parameters)));
+}
+
+/* Where the codes, the scales or the zero points have element `i` of the `length` in a row. */
+static size_t place_in(const blocked *b, const qm_value *value, size_t row, size_t i, size_t length)
+{
+    return value->tensor.shape.rank == 1 ? row
+           : b->axis == 1                ? row * length + i
+                                         : i * b->rows + row;
 }
 
 /* Unsigned, in rows of `length` codes that are padded to `padded`. NULL stands for zeros. */
@@ -62,9 +75,10 @@ static qm_value *pack_rows(const blocked *b, const qm_value *value, size_t lengt
         &(qm_tensor){QM_UINT8, {2, {(int64_t)b->rows, (int64_t)bytes}}, NULL});
     for (size_t row = 0; packed && row < b->rows; row++) {
         for (size_t i = 0; i < length; i++) {
-            const size_t at = b->axis == 1 ? row * length + i : i * b->rows + row;
+            const int64_t code =
+                value ? qm_tensor_int(&value->tensor, place_in(b, value, row, i, length)) : 0;
             qm_pack_code((uint8_t *)packed->tensor.data + row * bytes, i, b->bits,
-                         (int32_t)((value ? qm_tensor_int(&value->tensor, at) : 0) - lowest));
+                         (int32_t)(code - lowest));
         }
     }
     return packed;
@@ -72,14 +86,16 @@ static qm_value *pack_rows(const blocked *b, const qm_value *value, size_t lengt
 
 static qm_value *scales_by_row(const blocked *b)
 {
-    if (b->axis == 1)
+    if (b->axis == 1 && b->scales->tensor.shape.rank == 2)
         return b->scales;
+    const float *given = b->scales->tensor.data;
     qm_value *scales = qm_graph_add_constant(
-        b->scales->graph, b->scales->name, "_transposed",
+        b->scales->graph, b->scales->name, "_by_row",
         &(qm_tensor){QM_FLOAT32, {2, {(int64_t)b->rows, (int64_t)b->blocks}}, NULL});
-    if (scales)
-        qm_transpose(b->blocks, b->rows, sizeof(float), b->scales->tensor.data, b->rows,
-                     scales->tensor.data, b->blocks);
+    for (size_t row = 0; scales && row < b->rows; row++)
+        for (size_t i = 0; i < b->blocks; i++)
+            ((float *)scales->tensor.data)[row * b->blocks + i] =
+                given[place_in(b, b->scales, row, i, b->blocks)];
     return scales;
 }
 
@@ -103,7 +119,7 @@ static bool group_block_product(qm_graph *graph, const qm_match *match)
     const bool through = qm_node_is(match->nodes[2], "Transpose");
     const bool transposed = through != (qm_attr_int(product, "transB", 0) != 0);
     blocked b;
-    if (!read_blocked(match->nodes[through ? 3 : 2], &b) || b.axis != transposed ||
+    if (!read_blocked(match->nodes[through ? 3 : 2], false, &b) || b.axis != transposed ||
         (through && !qm_transposed_matrix(match->values[2])) || qm_node_input(product, 2) ||
         qm_attr_int(product, "transA", 0) || qm_attr_float(product, "alpha", 1) != 1)
         return false;
@@ -117,7 +133,7 @@ static bool group_block_gather(qm_graph *graph, const qm_match *match)
 {
     (void)graph;
     blocked b;
-    if (!read_blocked(match->nodes[1], &b) || b.axis != 1 || b.depth * b.bits % 8 != 0 ||
+    if (!read_blocked(match->nodes[1], true, &b) || b.axis != 1 || b.depth * b.bits % 8 != 0 ||
         qm_attr_int(match->nodes[0], "axis", 0) != 0)
         return false;
     replace_by_packed(match->nodes[0], &b, true);

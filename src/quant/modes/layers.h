@@ -16,7 +16,7 @@ typedef struct {
 qm_weighted qm_find_weights(const qm_node *node, qm_matrix *known);
 
 /* Its matrices are encoded. This is an edit in the sense of graph/edit.h. */
-void qm_rewrite_layer(const qm_writer *w, const qm_weighted *layer, const qm_storage *storage,
+void qm_rewrite_layer(const qm_writer *w, const qm_weighted *layer,
                       const qm_storage_settings *settings);
 
 #endif

@@ -5,12 +5,15 @@
 
 #include "base/threads.h"
 #include "graph/edit.h"
+#include "scheme/format.h"
 
 /* A row is what one output of a product sums over, or one entry of a table. */
 typedef struct {
     qm_value *stored;
     bool by_rows; /* else the constant is the transpose */
     size_t rows, depth;
+    const struct qm_storage *storage;
+    qm_format format; /* for the dynamic mode */
     int bits;
     bool is_table, is_multiplied, is_recurrent;
     /* What is encoded is (weight - centre) / spread, with one of each along the depth. The centre

@@ -1,9 +1,8 @@
 #include "quant/modes/modes.h"
 
 #include "passes/passes.h"
+#include "quant/modes/choose_storage.h"
 #include "quant/modes/input_sizes.h"
-
-enum { DEFAULT_GROUP = 32 };
 
 qm_status qm_check_mode(const qm_quantize_options *options, qm_error *err)
 {
@@ -28,40 +27,14 @@ qm_status qm_check_mode(const qm_quantize_options *options, qm_error *err)
 typedef struct {
     const qm_quantize_options *options;
     qm_dispatch *dispatch;
-    qm_weighted *layers; /* by node id */
-    size_t weight_count; /* of all their matrices */
+    qm_weighted *layers;      /* by node id */
+    size_t weight_count;      /* of all their matrices */
+    const qm_target *refuser; /* the last that had no config for a layer */
     qm_matrix_work work;
 } job;
 
-static const qm_storage *storage_for(const qm_quantize_options *options, qm_layer_kind kind)
-{
-    if (options->mode == QM_MODE_DYNAMIC)
-        return &qm_store_dynamic;
-    if (options->weights == QM_WEIGHTS_FP16)
-        return &qm_store_halves;
-    return options->standard_ops || kind == QM_RECURRENT ? &qm_store_blocked : &qm_store_packed;
-}
-
-/* The first format that the target offers for a product's weights and that the mode can write. */
-static qm_status find_format(const qm_target *target, qm_format *out, qm_error *err)
-{
-    for (size_t i = 0; i < target->offers.count; i++) {
-        const qm_offer *offer = &target->offers.items[i];
-        const bool multiplies = qm_pattern_names(&offer->pattern, "MatMul") ||
-                                qm_pattern_names(&offer->pattern, "Gemm");
-        for (size_t c = 0; multiplies && c < offer->config_count; c++) {
-            *out = offer->configs[c].weight;
-            if (out->dtype == QM_INT8 && out->symmetric)
-                return QM_OK;
-        }
-    }
-    return QM_FAIL(err, QM_ERR_UNSUPPORTED,
-                   "the dynamic mode needs symmetric int8 weights for MatMul or Gemm, and the "
-                   "target %s has none",
-                   target->info.name);
-}
-
-static qm_status take_layer(job *j, const qm_node *node, const qm_weighted *layer)
+/* Or gives it an obstacle. */
+static qm_status take_layer(job *j, const qm_node *node, qm_weighted *layer)
 {
     const qm_setting *setting = &qm_decision_of(j->dispatch, node)->setting;
     const int usual = j->options->weights == QM_WEIGHTS_INT4 ? 4 : 8;
@@ -73,9 +46,21 @@ static qm_status take_layer(job *j, const qm_node *node, const qm_weighted *laye
                        "%s: outside the static mode, a recipe can only choose between int8 and "
                        "int4 weights, in the weight-only mode",
                        setting->tuned_at);
-    for (size_t i = 0; i < QM_COUNT(layer->matrices) && layer->matrices[i]; i++) {
+    const qm_storage_choice choice = qm_choose_storage(j->options, setting->target, node, bits);
+    const qm_storage *earlier = layer->matrices[0]->storage;
+    if (!choice.storage) {
+        j->refuser = setting->target;
+        layer->obstacle = "the target has no config for it in this mode, with these weights";
+    } else if (earlier && earlier != choice.storage) {
+        layer->obstacle = "it shares its weights with a layer that stores them otherwise";
+    }
+    for (size_t i = 0; !layer->obstacle && i < QM_COUNT(layer->matrices) && layer->matrices[i];
+         i++) {
         qm_matrix *m = layer->matrices[i];
         j->weight_count += m->bits ? 0 : m->rows * m->depth;
+        if (!m->storage || layer->kind != QM_TABLE) /* a table can take any product's format */
+            m->format = choice.format;
+        m->storage = choice.storage;
         m->bits = QM_MAX(m->bits, bits);
         m->is_table |= layer->kind == QM_TABLE;
         m->is_multiplied |= layer->kind == QM_PRODUCT;
@@ -102,16 +87,22 @@ static qm_status choose_layers(job *j, qm_quantize_report *report, qm_arena *are
         report->layers++;
         if (qm_decision_of(dispatch, node)->setting.platform != QM_ON_TARGET)
             layer.obstacle = "the recipe keeps it off the target";
+        if (!layer.obstacle)
+            QM_TRY(take_layer(j, node, &layer));
         if (layer.obstacle) {
             qm_decide(dispatch, node, QM_FLOAT, layer.obstacle);
             if (!(left[report->left_float_count++] = qm_describe_node(dispatch, node, arena)))
                 return QM_NOMEM(j->work.err);
             continue;
         }
-        QM_TRY(take_layer(j, node, &layer));
         j->layers[node->id] = layer;
         report->layers_quantized++;
     }
+    if (j->refuser && report->layers_quantized == 0)
+        return QM_FAIL(
+            j->work.err, QM_ERR_UNSUPPORTED,
+            "the target %s takes none of the model's layers in the %s mode with these weights",
+            j->refuser->info.name, qm_mode_names[j->options->mode]);
     return QM_OK;
 }
 
@@ -127,20 +118,17 @@ static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
 {
     const qm_quantize_options *options = j->options;
     const qm_target *target = qm_decision_of(j->dispatch, node)->setting.target;
-    const qm_storage *storage = storage_for(options, layer->kind);
+    const qm_storage *storage = layer->matrices[0]->storage;
     qm_module *module = node->graph->module;
-    qm_storage_settings settings = {.group =
-                                        options->group_size ? options->group_size : DEFAULT_GROUP,
-                                    .per_token = options->per_token,
-                                    .standard = options->standard_ops,
-                                    .refines = options->effort != QM_EFFORT_FAST};
-    if (options->mode == QM_MODE_DYNAMIC)
-        QM_TRY(find_format(target, &settings.format, j->work.err));
+    const qm_storage_settings settings = {qm_group_size_of(options), options->per_token,
+                                          options->standard_ops,
+                                          .refines = options->effort != QM_EFFORT_FAST};
     for (size_t i = 0; i < QM_COUNT(layer->matrices); i++) {
         qm_matrix *m = layer->matrices[i];
         if (!m || m->codes)
             continue;
-        if (settings.refines && is_minor_table(j, m))
+        if (settings.refines && is_minor_table(j, m) &&
+            qm_choose_storage(options, target, node, 8).storage == storage)
             m->bits = 8;
         if (settings.refines && storage != &qm_store_halves)
             QM_TRY(qm_matrix_standardize(
@@ -149,11 +137,12 @@ static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
         QM_TRY(storage->encode(m, &settings, &j->work));
     }
     qm_writer writer = {node, target->placement};
+    writer.placement.mode = options->mode;
     /* The model outlives the target. */
     writer.placement.platform = qm_arena_string(&module->arena, target->placement.platform);
     if (!writer.placement.platform)
         return QM_NOMEM(j->work.err);
-    qm_rewrite_layer(&writer, layer, storage, &settings);
+    qm_rewrite_layer(&writer, layer, &settings);
     return qm_module_status(module, j->work.err);
 }
 
@@ -178,7 +167,7 @@ static qm_status quantize_layers(job *j, size_t total)
             continue;
         QM_TRY(qm_node_locate(node, quantize_layer(j, node, layer), j->work.err));
         QM_TRY(qm_progress_report(&j->options->progress, "rounding", ++done, total, j->work.err));
-        opset = QM_MAX(opset, storage_for(j->options, layer->kind)->least_opset);
+        opset = QM_MAX(opset, layer->matrices[0]->storage->least_opset);
     }
     qm_graph_sweep(graph);
     QM_TRY(qm_raise_opset(graph->module, opset, j->work.err));

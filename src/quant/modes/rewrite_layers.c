@@ -59,9 +59,10 @@ static void rewrite_recurrence(const qm_writer *w, const qm_weighted *layer,
     }
 }
 
-void qm_rewrite_layer(const qm_writer *w, const qm_weighted *layer, const qm_storage *storage,
+void qm_rewrite_layer(const qm_writer *w, const qm_weighted *layer,
                       const qm_storage_settings *settings)
 {
+    const qm_storage *storage = layer->matrices[0]->storage;
     if (layer->kind == QM_RECURRENT) {
         rewrite_recurrence(w, layer, storage, settings);
         return;

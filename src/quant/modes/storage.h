@@ -6,17 +6,15 @@
 #include "ops/floats.h"
 #include "quant/modes/matrix.h"
 #include "quant/modes/writer.h"
-#include "scheme/format.h"
 
 typedef struct {
-    qm_format format; /* the target's, for the dynamic mode */
     size_t group;
     bool per_token, standard;
     bool refines; /* it may spend time on accuracy */
 } qm_storage_settings;
 
 /* All values that these take and give are float32, but for the indices. */
-typedef struct {
+typedef struct qm_storage {
     int64_t least_opset;
     qm_status (*encode)(qm_matrix *m, const qm_storage_settings *settings, qm_matrix_work *work);
     /* x * transpose(rows) */
@@ -29,8 +27,11 @@ typedef struct {
                         const qm_matrix *m);
 } qm_storage;
 
-/* The third cannot decode; the fourth is the same in standard operators. */
-extern const qm_storage qm_store_dynamic, qm_store_halves, qm_store_packed, qm_store_blocked;
+enum { QM_FIRST_OPSET_WITH_BLOCKS = 21 }; /* and with codes of 4 bits */
+
+/* The third cannot decode; the fourth is the same in standard operators. The last only looks up. */
+extern const qm_storage qm_store_dynamic, qm_store_halves, qm_store_packed, qm_store_blocked,
+    qm_store_rows;
 
 /* Rounds a block to codes of 4 or 8 bits. If it is `centred`, the zero point is the middle code,
  * and the scale may be negative. With `importances`, by which squared errors count, it searches for

@@ -189,7 +189,5 @@ static qm_value *look_up_blocked(const qm_writer *w, const qm_storage_settings *
     return qm_write_heir(w, "Gather", QM_INPUTS(decode_blocked(w, settings, m), indices));
 }
 
-enum { FIRST_OPSET_WITH_BLOCKS = 21 };
-
-const qm_storage qm_store_blocked = {FIRST_OPSET_WITH_BLOCKS, encode_blocked, multiply_blocked,
+const qm_storage qm_store_blocked = {QM_FIRST_OPSET_WITH_BLOCKS, encode_blocked, multiply_blocked,
                                      look_up_blocked, decode_blocked};

@@ -8,12 +8,13 @@
 static void find_scales(const qm_matrix *m, const void *user, size_t first, size_t count,
                         float *rows)
 {
-    const qm_format *format = user;
+    (void)user;
+    const qm_format *format = &m->format;
     qm_range_fn *widen = qm_kernels_for(qm_isa_best()).range;
     for (size_t i = 0; i < count; i++) {
         qm_bounds range = {0, 0};
         widen(m->depth, rows + i * m->depth, &range);
-        if (format->safe_pairs && (m->is_multiplied || m->is_recurrent))
+        if (format->safe_pairs)
             qm_cover_row_pairs(rows + i * m->depth, m->depth, format, &range);
         /* A row of zeros must not set the scale of a whole tensor. */
         ((float *)m->scales->tensor.data)[first + i] =
@@ -24,7 +25,8 @@ static void find_scales(const qm_matrix *m, const void *user, size_t first, size
 static void round_rows(const qm_matrix *m, const void *user, size_t first, size_t count,
                        float *rows)
 {
-    const qm_format format = *(const qm_format *)user;
+    (void)user;
+    const qm_format format = m->format;
     for (size_t row = first; row < first + count; row++, rows += m->depth) {
         const qm_affine map = {((const float *)m->scales->tensor.data)[row], 0};
         int8_t *codes = (int8_t *)m->codes->tensor.data + row * m->depth;
@@ -43,14 +45,15 @@ static void share_largest(float *scales, size_t count)
 
 static qm_status encode(qm_matrix *m, const qm_storage_settings *settings, qm_matrix_work *work)
 {
+    (void)settings;
     const qm_tensor codes = {QM_INT8, QM_DIMS(m->rows, m->depth), NULL},
                     scales = {QM_FLOAT32, QM_DIMS(m->rows), NULL};
     QM_TRY(qm_matrix_add_part(m, work, "_quantized", codes, &m->codes));
     QM_TRY(qm_matrix_add_part(m, work, "_scale", scales, &m->scales));
-    QM_TRY(qm_matrix_visit(m, work, find_scales, &settings->format));
-    if (!settings->format.per_channel)
+    QM_TRY(qm_matrix_visit(m, work, find_scales, NULL));
+    if (!m->format.per_channel)
         share_largest(m->scales->tensor.data, m->rows);
-    QM_TRY(qm_matrix_visit(m, work, round_rows, &settings->format));
+    QM_TRY(qm_matrix_visit(m, work, round_rows, NULL));
     if (!m->is_table && !m->is_recurrent)
         m->codes = qm_add_transposed_codes(m->codes, QM_DIMS(m->depth, m->rows));
     return qm_module_status(m->stored->graph->module, work->err);
