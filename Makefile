@@ -4,6 +4,7 @@
 #   make demo       quantize, compare and time a small trained model
 #   make test       all of test-c, test-sanitize, test-interop and lint
 #   make test-torch compare the operator library with PyTorch, a download of gigabytes
+#   make test-cross build for Windows and 32-bit Arm, and run that under Wine and QEMU
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
 #   make clean      remove build/, but keep the models and Python environments in .cache/
@@ -22,7 +23,9 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
-TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng
+TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng gcc-arm-none-eabi
+CROSS_PACKAGES := gcc-mingw-w64-x86-64-win32 wine wine64 gcc-arm-linux-gnueabihf \
+    libc6-dev-armhf-cross qemu-user
 NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
@@ -34,7 +37,7 @@ C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name 
 export QMILL := $(CURDIR)/build/qmill
 
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
-    format models bench accuracy modes survey
+    test-cross format models bench accuracy modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
 .NOTPARALLEL:
 
@@ -91,6 +94,10 @@ test-interop: test-build $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so
 test-torch: all $(BENCH_ENV)/ready
 	$(BENCH_ENV)/bin/pytest tests/oplib/against_torch.py
 
+test-cross: test-build $(TEST_ENV)/ready .cache/cross/ready
+	@$(NEED) $(CROSS_PACKAGES)
+	$(TEST_ENV)/bin/pytest tests/builds/across_systems.py
+
 # run-clang-tidy takes those of C_FILES that are compiled for this processor.
 lint: test-build $(TEST_ENV)/ready
 	@echo clang-format
@@ -136,6 +143,10 @@ survey: all $(BENCH_ENV)/ready
 	@$(NEED) python3-venv
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+.cache/cross/ready: scripts/fetch_cross_libraries.sh
+	$< $(@D)
 	@touch $@
 
 # Only the wheel's C++ libraries and headers are used, so neither PyTorch nor its Python matters.

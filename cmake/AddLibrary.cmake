@@ -5,6 +5,10 @@ if(NOT APPLE)
   add_link_options(LINKER:--gc-sections)
 endif()
 
+if(MINGW)
+  add_link_options(-static-libgcc) # or each DLL would need the compiler's beside it
+endif()
+
 # An archive keeps whatever it is given. So after a selection, the linker first makes one object of
 # what is reached. Its inner names become local, since both libraries have kernels.
 function(qmill_prune target variable)

@@ -1,39 +1,44 @@
 # Finds the libraries that this build uses, and lists their targets in `qmill_dependencies`.
-# `qmill_packages` and `qmill_other_libraries` say the same to pkg-config.
+# `qmill_packages` and `qmill_link_flags` say the same to pkg-config.
 find_program(PROTOC_C protoc-c REQUIRED)
 set(qmill_dependencies m)
-set(qmill_other_libraries -lm)
+set(qmill_link_flags -lm)
+
+# The runtime's two are found without pkg-config, which few cross toolchains have.
+macro(qmill_find name header advice)
+  string(TOUPPER "${name}" variable)
+  string(MAKE_C_IDENTIFIER "${variable}" variable)
+  find_path(${variable}_INCLUDE_DIR ${header})
+  find_library(${variable}_LIBRARY ${name})
+  if(NOT ${variable}_INCLUDE_DIR OR NOT ${variable}_LIBRARY)
+    message(FATAL_ERROR "${name} was not found. Install it, or set ${advice}.")
+  endif()
+  add_library(${name} UNKNOWN IMPORTED)
+  set_target_properties(${name} PROPERTIES
+    IMPORTED_LOCATION "${${variable}_LIBRARY}"
+    INTERFACE_INCLUDE_DIRECTORIES "${${variable}_INCLUDE_DIR}")
+  list(PREPEND qmill_dependencies ${name})
+  string(PREPEND qmill_link_flags "-l${name} ")
+endmacro()
 
 if(QMILL_PROTOBUF_C_SOURCE)
-  get_filename_component(QMILL_PROTOBUF_C_SOURCE "${QMILL_PROTOBUF_C_SOURCE}" ABSOLUTE)
   add_library(qmill_protobuf_c OBJECT "${QMILL_PROTOBUF_C_SOURCE}/protobuf-c/protobuf-c.c")
   target_compile_options(qmill_protobuf_c PRIVATE -w)
   set(borrowed_parts qmill_protobuf_c)
 else()
-  set(qmill_packages libprotobuf-c)
-endif()
-
-if(NOT QMILL_RUNTIME_ONLY)
-  list(APPEND qmill_packages yaml-0.1 libzip libjpeg libpng)
-endif()
-if(qmill_packages)
-  find_package(PkgConfig REQUIRED)
-  pkg_check_modules(packages REQUIRED IMPORTED_TARGET ${qmill_packages})
-  list(PREPEND qmill_dependencies PkgConfig::packages)
+  qmill_find(protobuf-c protobuf-c/protobuf-c.h "QMILL_PROTOBUF_C_SOURCE to its unpacked source")
 endif()
 
 if(QMILL_THREADS)
   find_package(Threads REQUIRED)
-  # pthreadpool ships no package description.
-  find_path(PTHREADPOOL_INCLUDE_DIR pthreadpool.h)
-  find_library(PTHREADPOOL_LIBRARY pthreadpool)
-  if(NOT PTHREADPOOL_INCLUDE_DIR OR NOT PTHREADPOOL_LIBRARY)
-    message(FATAL_ERROR "pthreadpool was not found. Install it, or set -DQMILL_THREADS=OFF.")
-  endif()
-  add_library(pthreadpool UNKNOWN IMPORTED)
-  set_target_properties(pthreadpool PROPERTIES
-    IMPORTED_LOCATION "${PTHREADPOOL_LIBRARY}"
-    INTERFACE_INCLUDE_DIRECTORIES "${PTHREADPOOL_INCLUDE_DIR}")
-  list(PREPEND qmill_dependencies pthreadpool Threads::Threads)
-  set(qmill_other_libraries "-lpthreadpool -lpthread -lm")
+  list(PREPEND qmill_dependencies Threads::Threads)
+  string(PREPEND qmill_link_flags "${CMAKE_THREAD_LIBS_INIT} ")
+  qmill_find(pthreadpool pthreadpool.h "QMILL_THREADS to OFF")
+endif()
+
+if(NOT QMILL_RUNTIME_ONLY)
+  set(qmill_packages yaml-0.1 libzip libjpeg libpng)
+  find_package(PkgConfig REQUIRED)
+  pkg_check_modules(packages REQUIRED IMPORTED_TARGET ${qmill_packages})
+  list(PREPEND qmill_dependencies PkgConfig::packages)
 endif()

@@ -1,5 +1,8 @@
-# Linux on 32-bit Arm. CMAKE_FIND_ROOT_PATH may name a root file system that has the libraries.
+# Linux on 32-bit Arm. The libraries are Debian's packages NAME:armhf, or are in a root file system
+# that CMAKE_FIND_ROOT_PATH names.
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR arm)
-set(triple arm-linux-gnueabihf)
-include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
+set(CMAKE_C_COMPILER arm-linux-gnueabihf-gcc)
+
+set(PKG_CONFIG_EXECUTABLE arm-linux-gnueabihf-pkg-config CACHE FILEPATH "pkg-config for the target")
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)

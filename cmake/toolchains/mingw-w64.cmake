@@ -1,5 +1,9 @@
-# 64-bit Windows, with MinGW-w64. CMAKE_FIND_ROOT_PATH may name further prefixes of libraries.
+# 64-bit Windows, with MinGW-w64. CMAKE_FIND_ROOT_PATH may name prefixes that have the libraries.
 set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR x86_64)
-set(triple x86_64-w64-mingw32)
-include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
+set(CMAKE_C_COMPILER x86_64-w64-mingw32-gcc)
+
+list(APPEND CMAKE_FIND_ROOT_PATH /usr/x86_64-w64-mingw32)
+set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
+set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
+set(CMAKE_FIND_ROOT_PATH_MODE_LIBRARY ONLY)

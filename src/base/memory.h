@@ -20,6 +20,13 @@ static inline size_t qm_round_up(size_t value, size_t step)
     return qm_divide_up(value, step) * step;
 }
 
+/* A number from a file as a size. One that is negative, or that a 32-bit size_t would cut short,
+ * becomes a size that no tensor has, and that still leaves room for a sum. */
+static inline size_t qm_to_size(int64_t number)
+{
+    return (uint64_t)number > PTRDIFF_MAX ? PTRDIFF_MAX : (size_t)number;
+}
+
 /* Uninitialized, on a cache line where the system allows, and not NULL for zero bytes. Release it
  * with free(). */
 void *qm_alloc_aligned(size_t bytes);

@@ -128,14 +128,16 @@ qm_status qm_plan_memory(qm_plan *plan)
     find_lifetimes(plan);
     const bool placed = place_slots(plan);
     qm_runtime *runtime = &plan->runtime;
-    const size_t scratch_bytes = runtime->scratch_stride * qm_threads_count(runtime->threads);
-    if (!placed || !reserve(plan, plan->slot_bytes + plan->shared_bytes + scratch_bytes))
+    const uint64_t scratch_bytes =
+        (uint64_t)runtime->scratch_stride * qm_threads_count(runtime->threads);
+    const uint64_t bytes = scratch_bytes + plan->slot_bytes + plan->shared_bytes;
+    if (!placed || bytes > PTRDIFF_MAX || !reserve(plan, (size_t)bytes))
         return QM_FAIL(runtime->err, QM_ERR_NOMEM, "out of memory for %zu bytes of tensors",
                        plan->slot_bytes);
     runtime->shared_scratch = plan->memory + plan->slot_bytes;
     runtime->scratch = runtime->shared_scratch + plan->shared_bytes;
     /* Products read the padding at the end of a patch, though its weights are zero. */
-    memset(runtime->scratch, 0, scratch_bytes);
+    memset(runtime->scratch, 0, (size_t)scratch_bytes);
     for (size_t s = 0; s < plan->steps.count; s++) {
         const qm_step *step = plan->steps.items[s];
         for (size_t i = 0; i < step->out_count; i++)

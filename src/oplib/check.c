@@ -29,10 +29,13 @@ void qm_refuse(const qm_checker *check, const char *name, size_t element, const 
     append(append(end, ": "), cause);
 }
 
+/* Of a type that some operator takes. */
 static size_t element_size(const qm_tensor *tensor)
 {
-    return QM_REALS >> tensor->dtype & 1 ? qm_real_size(qm_real_type_of(tensor))
-                                         : qm_code_size(qm_code_type_of(tensor));
+    static const uint8_t sizes[] = {
+        [QM_UINT8] = 1, [QM_INT8] = 1,    [QM_UINT16] = 2,   [QM_INT16] = 2,   [QM_INT32] = 4,
+        [QM_INT64] = 8, [QM_FLOAT16] = 2, [QM_BFLOAT16] = 2, [QM_FLOAT32] = 4, [QM_FLOAT64] = 8};
+    return sizes[tensor->dtype];
 }
 
 /* An empty tensor's other dimensions must fit too, so that no product of them overflows. */

@@ -64,7 +64,9 @@ static inline bool qm_is_finite(float value)
 static inline bool qm_require_divisor(const qm_checker *check, const char *name, size_t element,
                                       float scale)
 {
-    const bool large_enough = scale > QM_LARGEST_NON_DIVISOR || scale < -QM_LARGEST_NON_DIVISOR;
+    const uint32_t size =
+        (qm_float_bits){scale}.bits & INT32_MAX; /* which is ordered as floats are */
+    const bool large_enough = size > (qm_float_bits){QM_LARGEST_NON_DIVISOR}.bits;
     return qm_require_at(check, large_enough && qm_is_finite(scale), name, element,
                          "must be finite in float32, as must its reciprocal");
 }
@@ -72,9 +74,9 @@ static inline bool qm_require_divisor(const qm_checker *check, const char *name,
 static inline bool qm_require_zero_point(const qm_checker *check, const char *name, size_t element,
                                          int64_t zero_point, qm_code_type type)
 {
-    const int64_t limit = type < QM_CODE_S32 ? QM_NARROW_ZERO_POINT_LIMIT : (int64_t)1 << 31;
-    return qm_require_at(check, zero_point >= -limit && zero_point < limit, name, element,
-                         "is too far from zero");
+    const int32_t low = (int32_t)zero_point, limit = QM_NARROW_ZERO_POINT_LIMIT;
+    const bool near = low == zero_point && (type >= QM_CODE_S32 || (low >= -limit && low < limit));
+    return qm_require_at(check, near, name, element, "is too far from zero");
 }
 
 #endif

@@ -4,9 +4,15 @@
 #include "oplib/check.h"
 #include "oplib/tensors.h"
 
+/* TILE parameters are on the stack at a time. LONG_RUN neighbouring elements of one channel are
+ * worth a row of their own. A build for size makes every run a row, and so needs no tiles. */
+#ifdef __OPTIMIZE_SIZE__
+enum { TILE = 1, LONG_RUN = 1 };
+#else
+enum { TILE = sizeof(size_t) > 4 ? 4096 : 64, LONG_RUN = 32 };
+#endif
+
 enum {
-    LONG_RUN = 32, /* neighbouring elements of one channel that are worth a row of their own */
-    TILE = sizeof(size_t) > 4 ? 4096 : 64, /* parameters on the stack; small machines have little */
     CACHE_SIZE = 16 << 20 /* an output of this many bytes is unlikely to be read from a cache */
 };
 
@@ -48,6 +54,12 @@ static bool split_shape(const qm_checker *check, walk *w)
     return true;
 }
 
+static float scale_at(const qm_tensor *scales, size_t at)
+{
+    return scales->dtype == QM_FLOAT32 ? ((const float *)scales->data)[at]
+                                       : (float)((const double *)scales->data)[at];
+}
+
 static bool check_length(const qm_checker *check, const walk *w, const char *name,
                          const qm_tensor *tensor, uint32_t types)
 {
@@ -71,11 +83,11 @@ static bool check_parameters(const qm_checker *check, const walk *w)
         (!r->zero_points || check_length(check, w, zero_points, r->zero_points, QM_INDICES));
     for (size_t i = 0; valid && i < w->channels; i++) {
         const size_t element = single ? QM_WHOLE : i;
-        valid = (!r->quantizes || qm_require_divisor(check, scales, element,
-                                                     qm_load_real(qm_reals_of(r->scales), i))) &&
-                (!r->zero_points ||
-                 qm_require_zero_point(check, zero_points, element,
-                                       qm_integer_at(r->zero_points, i), w->code_type));
+        valid =
+            (!r->quantizes || qm_require_divisor(check, scales, element, scale_at(r->scales, i))) &&
+            (!r->zero_points ||
+             qm_require_zero_point(check, zero_points, element, qm_integer_at(r->zero_points, i),
+                                   w->code_type));
     }
     return valid;
 }
@@ -97,7 +109,7 @@ static void fill_tile(const walk *w, size_t first, size_t repeats, size_t count,
     const qm_conversion *r = w->asked;
     size_t channel = first / repeats % w->channels;
     for (size_t i = 0, end = repeats - first % repeats; i < count; end += repeats) {
-        const float scale = qm_load_real(qm_reals_of(r->scales), channel);
+        const float scale = scale_at(r->scales, channel);
         const float factor = r->quantizes ? 1 / scale : scale;
         const int64_t zero_point = r->zero_points ? qm_integer_at(r->zero_points, channel) : 0;
         for (; i < smaller(end, count); i++) {
@@ -120,7 +132,7 @@ static void convert_region(const walk *w, qm_region region, size_t first, const 
         (const char *)r->input->data + first * (r->quantizes ? real_size : code_size);
     const size_t out_size = r->quantizes ? code_size : real_size;
     char *out = (char *)r->out->data + first * out_size;
-    region.uncached = w->outer * w->channels * w->inner * out_size >= CACHE_SIZE;
+    region.uncached = TILE > 1 && w->outer * w->channels * w->inner * out_size >= CACHE_SIZE;
     if (r->quantizes)
         qm_to_codes_for(qm_isa_best())(&region, (qm_reals){input, w->real_type}, out, &coding);
     else

@@ -3,7 +3,8 @@
 #include "kernels/selection.h"
 
 /* The arguments of the call at hand, by their places. */
-#define TENSOR(place) (arguments[place].kind == QM_OPS_NONE ? NULL : arguments[place].as.tensor)
+#define TENSOR(place) (arguments[place].as.tensor)
+#define OPTIONAL(place) (arguments[place].kind == QM_OPS_NONE ? NULL : TENSOR(place))
 #define INT(place) (arguments[place].as.integer)
 #define FLOAT(place) (arguments[place].as.real)
 #define LAST TENSOR(count - 1)
@@ -66,7 +67,7 @@ static inline qm_status dequantize_per_tensor_indirect(const qm_ops_value *argum
 static inline qm_status dequantize_per_channel(const qm_ops_value *arguments, size_t count,
                                                qm_error *err)
 {
-    return qm_ops_dequantize_per_channel(TENSOR(0), TENSOR(1), TENSOR(2), INT(3), LAST, err);
+    return qm_ops_dequantize_per_channel(TENSOR(0), TENSOR(1), OPTIONAL(2), INT(3), LAST, err);
 }
 
 static inline qm_status dequantize_per_token(const qm_ops_value *arguments, size_t count,
@@ -87,17 +88,17 @@ static inline qm_status mixed_linear(const qm_ops_value *arguments, size_t count
 
 static inline qm_status embedding_byte(const qm_ops_value *arguments, size_t count, qm_error *err)
 {
-    return qm_ops_embedding_byte(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(5), LAST, err);
+    return qm_ops_embedding_byte(TENSOR(0), TENSOR(1), OPTIONAL(2), TENSOR(5), LAST, err);
 }
 
 static inline qm_status embedding_4bit(const qm_ops_value *arguments, size_t count, qm_error *err)
 {
-    return qm_ops_embedding_4bit(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(5), LAST, err);
+    return qm_ops_embedding_4bit(TENSOR(0), TENSOR(1), OPTIONAL(2), TENSOR(5), LAST, err);
 }
 
 static inline qm_status embedding_2bit(const qm_ops_value *arguments, size_t count, qm_error *err)
 {
-    return qm_ops_embedding_2bit(TENSOR(0), TENSOR(1), TENSOR(2), TENSOR(5), LAST, err);
+    return qm_ops_embedding_2bit(TENSOR(0), TENSOR(1), OPTIONAL(2), TENSOR(5), LAST, err);
 }
 
 /* A row, which ends in qm_ops_RUN(). cmake/Selection.cmake reads the lines that start with it. */

@@ -7,13 +7,7 @@
 #include "kernels/coding.h"
 
 /* The product of dimensions `first` to `end`, without `end`. */
-static inline size_t qm_dims_product(const qm_tensor *tensor, int first, int end)
-{
-    size_t product = 1;
-    for (int axis = first; axis < end; axis++)
-        product *= (size_t)tensor->shape.dims[axis];
-    return product;
-}
+size_t qm_dims_product(const qm_tensor *tensor, int first, int end);
 
 static inline size_t qm_elements_in(const qm_tensor *tensor)
 {

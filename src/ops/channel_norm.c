@@ -159,7 +159,7 @@ static qm_status lrn_shape(const qm_call *call)
 static qm_status lrn(const qm_call *call)
 {
     const qm_around view = channels_of(call->in[X]);
-    const size_t size = (size_t)qm_attr_int(call->node, "size", 1);
+    const size_t size = qm_to_size(qm_attr_int(call->node, "size", 1));
     const float alpha = qm_attr_float(call->node, "alpha", 1e-4F) / (float)size;
     const float beta = qm_attr_float(call->node, "beta", 0.75F);
     const float bias = qm_attr_float(call->node, "bias", 1);

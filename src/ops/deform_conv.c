@@ -13,7 +13,7 @@ static qm_status deform_conv_shape(const qm_call *call)
     QM_TRY(qm_require_floats(call, MASK + 1));
     QM_TRY(qm_conv_shape(call, call->in[WEIGHT], call->in[BIAS]));
     QM_TRY(qm_window_of(call, call->in[WEIGHT], &window));
-    const size_t groups = (size_t)qm_attr_int(call->node, "offset_group", 1);
+    const size_t groups = qm_to_size(qm_attr_int(call->node, "offset_group", 1));
     QM_REQUIRE(call,
                groups >= 1 && groups <= window.channels && window.channels % groups == 0 &&
                    window.taps <= INT32_MAX / groups,
@@ -50,7 +50,7 @@ static void surround(const qm_call *call, const qm_window *window, size_t tap, s
 static void gather_patch(const qm_call *call, const qm_window *window, size_t image, size_t at,
                          float *patch)
 {
-    const size_t groups = (size_t)qm_attr_int(call->node, "offset_group", 1);
+    const size_t groups = qm_to_size(qm_attr_int(call->node, "offset_group", 1));
     const size_t members = window->channels / groups;
     const float *x = qm_floats_in(call, X) + image * window->channels * window->in_size;
     for (size_t group = 0; group < groups; group++) {

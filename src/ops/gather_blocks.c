@@ -24,7 +24,7 @@ static qm_status read_layout(const qm_call *call, layout *l)
                "the table must be uint8, uint4 or int4, not %s", qm_dtype_name(codes->dtype));
     QM_REQUIRE(call, bits == 2 || bits == 4 || bits == 8, "bits must be 2, 4 or 8");
     QM_REQUIRE(call, block > 0, "block_size must be positive");
-    *l = (layout){*codes, .block = (size_t)block, .bits = (size_t)bits};
+    *l = (layout){*codes, .block = qm_to_size(block), .bits = (size_t)bits};
     QM_TRY(qm_resolve_axis(call, qm_attr_int(node, "gather_axis", 0), rank, &l->gather_axis));
     QM_TRY(qm_resolve_axis(call, qm_attr_int(node, "quantize_axis", 1), rank, &l->block_axis));
     QM_REQUIRE(call, bits == 8 || l->block_axis == rank - 1,

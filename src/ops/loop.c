@@ -227,7 +227,7 @@ static qm_status cut_slice(const iteration *it, size_t index, size_t *length)
 static qm_status scan_trips(iteration *it)
 {
     const size_t inputs = it->call->node->input_count;
-    const size_t scanned = (size_t)qm_attr_int(it->call->node, "num_scan_inputs", 0);
+    const size_t scanned = qm_to_size(qm_attr_int(it->call->node, "num_scan_inputs", 0));
     QM_REQUIRE(it->call,
                scanned >= 1 && scanned <= inputs && inputs - scanned <= it->body->outputs.count,
                "num_scan_inputs does not fit the inputs and the body");

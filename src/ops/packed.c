@@ -18,10 +18,12 @@ static qm_status nbits_shape(const qm_call *call)
         return QM_UNSUPPORTED(call, "the input g_idx is not supported");
 
     const size_t rows = (size_t)columns, blocks = qm_divide_up((size_t)depth, (size_t)block);
+    const qm_shape codes = {3, {columns, (int64_t)blocks, block * bits / 8}};
+    QM_TRY(qm_shape_check(&codes, call->err));
     const qm_tensor *zero_points = call->in[QM_NBITS_ZERO_POINTS];
     const bool packed = zero_points && zero_points->dtype == QM_UINT8;
     QM_TRY(qm_require_type(call, QM_NBITS_CODES, QM_UINT8));
-    QM_TRY(qm_require_count(call, QM_NBITS_CODES, rows * blocks * (size_t)(block * bits / 8)));
+    QM_TRY(qm_require_count(call, QM_NBITS_CODES, qm_shape_count(&codes)));
     QM_TRY(qm_require_type(call, QM_NBITS_SCALES, call->in[0]->dtype));
     QM_TRY(qm_require_count(call, QM_NBITS_SCALES, rows * blocks));
     QM_TRY(qm_require_type(call, QM_NBITS_ZERO_POINTS, packed ? QM_UINT8 : call->in[0]->dtype));

@@ -41,7 +41,7 @@ static qm_status scale_axis(const qm_call *call, qm_resize_axis *axis, float sca
     const float size = scale * (float)axis->in + rounding;
     QM_REQUIRE(call, scale >= 0 && size <= longest_axis, "the scale %g is out of range", scale);
     axis->scale = scale;
-    axis->out = scale == 1 ? axis->in : (size_t)size;
+    axis->out = scale == 1 ? axis->in : qm_to_size((int64_t)size);
     return QM_OK;
 }
 
@@ -69,7 +69,7 @@ static qm_status apply_sizes(const qm_call *call, const chosen_axes *chosen)
         const int64_t size = qm_tensor_int(call->in[SIZES], i);
         QM_REQUIRE(call, size == 0 || (size > 0 && axis->in > 0),
                    "an axis of %zu cannot be resized to %" PRId64, axis->in, size);
-        axis->out = (size_t)size;
+        axis->out = qm_to_size(size);
         axis->scale = axis->in ? (float)size / (float)axis->in : 1;
         least = fminf(least, axis->scale);
         most = fmaxf(most, axis->scale);

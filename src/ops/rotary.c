@@ -7,7 +7,7 @@ enum { X, COSINES, SINES, POSITIONS };
 static qm_status read_heads(const qm_call *call, qm_heads *x, size_t *pairs)
 {
     QM_TRY(qm_heads_of(call, X, "num_heads", x));
-    const size_t stated = (size_t)qm_attr_int(call->node, "rotary_embedding_dim", 0);
+    const size_t stated = qm_to_size(qm_attr_int(call->node, "rotary_embedding_dim", 0));
     const size_t turned = stated ? stated : x->size;
     QM_REQUIRE(call, turned <= x->size && turned % 2 == 0,
                "the part to turn must be even, and within a head of size %zu", x->size);
