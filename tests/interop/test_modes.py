@@ -220,6 +220,16 @@ def test_recurrent_layers(qmill, tmp_path, op, blocks, attributes, flags, least,
     assert ("DynamicQuantizeLSTM" in ort_operators(result)) == (op == "LSTM" and flags == DYNAMIC)
 
 
+def test_recurrent_layers_share_weights(qmill, tmp_path):
+    g = Graph()
+    w = g.constant(g.weights(27, 9)[None])
+    outputs = [g("GRU", g.input([5, 2, 9]), w, w, hidden_size=9) for _ in range(2)]
+    model, samples = g.save(tmp_path / "twins.onnx", *outputs), g.samples(1)
+    result, _ = convert(qmill, model, *DYNAMIC)
+    check_everywhere(qmill, model, result, samples, 30, agreement=30)
+    assert [name for _, name in kernels(qmill, result, samples[0])].count("recurrent_u8") == 2
+
+
 @pytest.mark.parametrize(
     ("bits", "zero_points", "level"),
     [(2, False, 0), (4, False, 4), (4, True, 0), (4, True, 4), (8, True, 0), (8, True, 4)],
@@ -276,7 +286,8 @@ def test_a_target_gets_what_it_has_configs_for(qmill, tmp_path, target, flags, l
     assert [entry["node"] for entry in report["left_float"]] == left.split()
     qmill("inspect", result, "--target", target)
     samples = [{"x0": np.int64([[3], [69], [-1], [0], [3]])}]
-    check_everywhere(qmill, model, result, samples, 10, agreement=25)
+    assert lowest_sqnr(run_qmill(qmill, result, samples), run_ort(model, samples)) > 10
+    run_ort(result, samples)  # it saturates on weights without safe pairs, but it must load them
     if (target, flags) == ("x86", DYNAMIC):
         (codes,) = (a for a in constants(onnx.load(result)).values() if a.shape == (32, 8))
         assert np.abs(codes[::2].astype(int) + codes[1::2]).max() <= 128

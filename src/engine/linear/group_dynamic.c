@@ -137,8 +137,8 @@ qm_status qm_group_dynamic(qm_module *module, qm_error *err)
     static const qm_rule rules[] = {
         {"Mul(Cast(MatMulInteger(*, const)), Mul(*, const))", group_by_tensor},
         {"Mul(Mul(Cast(MatMulInteger(*, const)), const), *)", group_by_token},
-        {"LSTM|GRU|RNN(*, Reshape(DequantizeLinear(const, const), const),"
-         " Reshape(DequantizeLinear(const, const), const))",
+        {"LSTM|GRU|RNN(*, &Reshape(DequantizeLinear(const, const), const),"
+         " &Reshape(DequantizeLinear(const, const), const))",
          group_recurrence},
     };
     return qm_rewrite(module, rules, QM_COUNT(rules), err);

@@ -21,6 +21,7 @@ typedef struct {
     qm_value *centre, *spread;
     const float *input_sizes; /* a guess along the depth, relative to the median; may be NULL */
     qm_value *codes, *scales, *zero_points; /* once it is encoded; the last two may be NULL */
+    qm_value *decoded;                      /* once a recurrent layer reads it */
 } qm_matrix;
 
 static inline float qm_input_size(const qm_matrix *matrix, size_t k)

@@ -52,10 +52,12 @@ static void rewrite_recurrence(const qm_writer *w, const qm_weighted *layer,
         return;
     }
     for (size_t i = 0; i < QM_COUNT(layer->matrices); i++) {
-        const qm_matrix *m = layer->matrices[i];
-        qm_node_set_input(
-            node, 1 + i,
-            qm_write_reshape(w, storage->decode(w, settings, m), m->stored->tensor.shape));
+        qm_matrix *m = layer->matrices[i];
+        /* ONNX Runtime's option against saturation fails on codes that two nodes decode. */
+        if (!m->decoded)
+            m->decoded =
+                qm_write_reshape(w, storage->decode(w, settings, m), m->stored->tensor.shape);
+        qm_node_set_input(node, 1 + i, m->decoded);
     }
 }
 
