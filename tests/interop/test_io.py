@@ -1,5 +1,7 @@
 """`quantize --io`: inputs and outputs that hold codes."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -119,7 +121,7 @@ def test_codes_next_to_a_port_change_no_result(qmill, tmp_path, network, activat
     steps = [
         step["kernel"] for step in qmill.json("bench", coded, "--runs", 1, "--profile")["steps"]
     ]
-    assert not [step for step in steps if "quantize" in step or "f32" in step], steps
+    assert not [step for step in steps if re.search("quantize|f32|lookup", step)], steps
     assert not slow_operators(qmill, coded, codes[0])
 
 
