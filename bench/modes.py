@@ -45,7 +45,7 @@ def main() -> None:
     for flag, default, meaning in (
         ("--threads", 1, "threads to run on"),
         ("--sentences", 872, "sentences of SST-2"),
-        ("--windows", 8, f"windows of {modes_decoder.WINDOW} tokens of WikiText-2"),
+        ("--windows", 16, f"windows of {modes_decoder.WINDOW} tokens of WikiText-2"),
         ("--group-size", 32, "weights per scale"),
     ):
         parser.add_argument(
