@@ -59,12 +59,11 @@ def feeds_for(model: Path, tokens: list[int]) -> Feeds:
     return {name: known[name] for name in input_names(model)}
 
 
-def our_static(model: Path, arguments: Namespace, folder: Path) -> Path:
-    path = folder / f"{model.stem}_static.onnx"
-    if not path.exists():
-        samples = [feeds_for(model, each) for each in read_sentences(arguments, "calib")[0]]
-        qmill("quantize", model, "--calib", saved(samples, folder / model.stem), "-o", path)
-    return path
+def our_static(model: Path, sentences: list[list[int]], folder: Path) -> Path:
+    stem = folder / f"{model.stem}_static_{len(sentences)}"
+    calib = saved([feeds_for(model, each) for each in sentences], stem)
+    qmill("quantize", model, "--calib", calib, "-o", stem.with_suffix(".onnx"))
+    return stem.with_suffix(".onnx")
 
 
 def their_dynamic(model: Path, folder: Path, fused: bool) -> Path:
@@ -90,7 +89,7 @@ def print_scores(
     ours = {
         "qmill dynamic": converted(model, folder, *DYNAMIC),
         "qmill dynamic, per token": converted(model, folder, *DYNAMIC, "--per-token"),
-        "qmill static": our_static(model, arguments, folder),
+        "qmill static": our_static(model, read_sentences(arguments, "calib")[0], folder),
     }
     theirs = their_dynamic(model, folder, fused=False)
     outputs = {
@@ -127,9 +126,10 @@ def minilm(arguments: Namespace, folder: Path) -> None:
 def encoders(arguments: Namespace, folder: Path) -> None:
     """On real text, since the time of an integer product depends a little on its inputs."""
     require([DISTILBERT])
-    tokens, rows = np.concatenate(read_sentences(arguments, "calib")[0]), []
+    sentences, _ = read_sentences(arguments, "calib")
+    tokens, rows = np.concatenate(sentences), []
     for name, model in (("DistilBERT", DISTILBERT), ("MiniLM", minilm_in(folder))):
-        ours = [our_static(model, arguments, folder), converted(model, folder, *DYNAMIC)]
+        ours = [our_static(model, sentences[:32], folder), converted(model, folder, *DYNAMIC)]
         theirs = [their_dynamic(model, folder, fused) for fused in (False, True)]
         for length in LENGTHS:
             feeds = feeds_for(model, list(np.resize(tokens, length)))

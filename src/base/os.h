@@ -30,7 +30,9 @@ void qm_os_unmap(const void *data, size_t size);
 /* A hint that these mapped bytes need not stay in memory. */
 void qm_os_release(const void *data, size_t size);
 
-/* For free(). `size` is a multiple of `alignment`, which serves speed only: Windows ignores it. */
+enum { QM_HUGE_PAGE = 2 << 20 };
+/* For free(). `size` is a multiple of `alignment`, which serves speed only: Windows ignores it.
+ * An alignment of QM_HUGE_PAGE asks for such pages. */
 void *qm_os_alloc(size_t alignment, size_t size);
 /* Those that this process may run on. */
 size_t qm_os_processors(void);

@@ -68,7 +68,12 @@ void qm_os_release(const void *data, size_t size)
 
 void *qm_os_alloc(size_t alignment, size_t size)
 {
-    return aligned_alloc(alignment, size);
+    void *memory = aligned_alloc(alignment, size);
+#ifdef MADV_HUGEPAGE
+    if (memory && alignment == QM_HUGE_PAGE)
+        madvise(memory, size, MADV_HUGEPAGE);
+#endif
+    return memory;
 }
 
 size_t qm_os_processors(void)

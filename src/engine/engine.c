@@ -9,8 +9,9 @@ struct qm_engine {
     const qm_graph *graph;
     qm_engine_config config;
     qm_packed *packed; /* by node id */
-    qm_plan plan;      /* zeroed if there is none */
-    qm_plan spare;     /* the one before, if its outputs came back as inputs */
+    qm_weight_pool pool;
+    qm_plan plan;  /* zeroed if there is none */
+    qm_plan spare; /* the one before, if its outputs came back as inputs */
     qm_tensor *outputs;
 };
 
@@ -57,10 +58,7 @@ void qm_engine_free(qm_engine *engine)
         drop_reference_outputs(engine);
     drop_plan(&engine->plan);
     drop_plan(&engine->spare);
-    for (size_t id = 0; engine->packed && id < engine->graph->node_ids; id++) {
-        free(engine->packed[id].data);
-        free(engine->packed[id].tiled);
-    }
+    qm_weight_pool_free(&engine->pool);
     free(engine->packed);
     free(engine->outputs);
     free(engine);
@@ -98,6 +96,7 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
     plan->graph = engine->graph;
     plan->watcher = engine->config.watcher;
     plan->packed = engine->packed;
+    plan->pool = &engine->pool;
     plan->runtime =
         (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads, .err = err};
     const qm_status status = make_plan(plan, inputs);

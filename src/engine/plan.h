@@ -3,6 +3,7 @@
 #define QM_ENGINE_PLAN_H
 
 #include "engine/engine.h"
+#include "engine/weight_pool.h"
 
 typedef enum {
     QM_SLOT_KNOWN,  /* its data is known when planning: constants, and arithmetic on shapes */
@@ -54,6 +55,7 @@ typedef struct {
     const qm_graph *graph;
     const qm_watcher *watcher;
     qm_packed *packed; /* by node id */
+    qm_weight_pool *pool;
     qm_runtime runtime;
     qm_arena arena; /* for the plan's own records */
     qm_slot *slots; /* by value id */
@@ -65,7 +67,7 @@ typedef struct {
     size_t slot_bytes, shared_bytes;
 } qm_plan;
 
-/* The stages of planning, in order. The first four fields of the plan are set before them. */
+/* The stages of planning, in order. The first five fields of the plan are set before them. */
 qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs);
 qm_status qm_plan_steps(qm_plan *plan);
 qm_status qm_plan_memory(qm_plan *plan);

@@ -73,7 +73,7 @@ qm_status qm_weights_cache(qm_plan *plan, void **entry, size_t bytes, void **out
 {
     *fresh = !*entry;
     if (*fresh)
-        *entry = qm_alloc_aligned(bytes);
+        *entry = qm_weight_pool_take(plan->pool, bytes);
     *out = *entry;
     return *entry ? QM_OK : QM_NOMEM(plan->runtime.err);
 }

@@ -106,7 +106,7 @@ INLINE void find_spans(const qm_gemm *gemm, spans *s)
 #define EACH_ROW(rows, text) ".irp m, " rows "\n" text ".endr\n"
 #define ADD_QUIET_SPAN(rows)                                                                       \
     __asm__ volatile(                                                                              \
-        "vmovdqa %[minus_centre], %%ymm8\n"                                                        \
+        "vmovdqu %[minus_centre], %%ymm8\n"                                                        \
         "vpmullw (%[sums]), %%ymm8, %%ymm6\n"                                                      \
         "vpmullw 32(%[sums]), %%ymm8, %%ymm7\n"                                                    \
         EACH_ROW(rows,                                                                             \
@@ -132,8 +132,8 @@ INLINE void find_spans(const qm_gemm *gemm, spans *s)
             "vpmaddwd %%ymm8, %%ymm1\\m, %%ymm7\n"                                                 \
             "vpaddd 64 * \\m(%[totals]), %%ymm6, %%ymm6\n"                                         \
             "vpaddd 64 * \\m + 32(%[totals]), %%ymm7, %%ymm7\n"                                    \
-            "vmovdqa %%ymm6, 64 * \\m(%[totals])\n"                                                \
-            "vmovdqa %%ymm7, 64 * \\m + 32(%[totals])\n")                                          \
+            "vmovdqu %%ymm6, 64 * \\m(%[totals])\n"                                                \
+            "vmovdqu %%ymm7, 64 * \\m + 32(%[totals])\n")                                          \
         :                                                                                          \
         : [a] "r"(o.a), [a3] "r"((uintptr_t)o.a + 3 * o.stride), [stride] "r"(o.stride),           \
           [w] "r"(o.w), [sums] "r"(s->weight_sums + span * VECTORS), [totals] "r"(totals),         \
