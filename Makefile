@@ -4,6 +4,7 @@
 #   make demo       quantize, compare and time a small trained model
 #   make test       all of test-c, test-sanitize, test-interop and lint
 #   make test-torch compare the operator library with PyTorch, a download of gigabytes
+#   make test-vendors run all of tests/vendors; `make test` has its quick part
 #   make test-cross build for Windows and 32-bit Arm, and run that under Wine and QEMU
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
@@ -30,6 +31,8 @@ NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
 BENCH_ENV := .cache/venv-bench
+VENDORS := .cache/vendors
+SIMULATORS := .cache/aimet/ready .cache/rknn/ready
 EXECUTORCH := .cache/executorch
 TRANSFORMERS := detr_resnet50 distilbert gpt2 vit_b16 whisper_tiny_encoder
 C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name '*.cpp')
@@ -37,7 +40,7 @@ C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name 
 export QMILL := $(CURDIR)/build/qmill
 
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
-    test-cross format models bench accuracy modes survey
+    test-cross test-vendors format models bench accuracy modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
 .NOTPARALLEL:
 
@@ -88,8 +91,11 @@ test-sanitize:
 	$(call build,build/sanitize,-DQMILL_TESTS=ON -DQMILL_WERROR=ON -DQMILL_SANITIZE=ON)
 	$(call ctest,build/sanitize)
 
-test-interop: test-build $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so
-	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile
+test-interop: test-build $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so $(VENDORS)/ready
+	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile -m "not slow"
+
+test-vendors: all models $(VENDORS)/ready $(SIMULATORS)
+	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) tests/vendors
 
 test-torch: all $(BENCH_ENV)/ready
 	$(BENCH_ENV)/bin/pytest tests/oplib/against_torch.py
@@ -143,6 +149,19 @@ survey: all $(BENCH_ENV)/ready
 	@$(NEED) python3-venv
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+$(VENDORS)/ready: requirements/vendors.txt | $(TEST_ENV)/ready
+	$(TEST_ENV)/bin/pip install --quiet --no-deps --no-compile --upgrade --target $(@D) \
+	    --requirement $<
+	@touch $@
+
+# Each simulator has an environment of its own, which borrows PyTorch from that of the benchmarks.
+.cache/rknn/ready: PIP_FLAGS := --no-deps
+$(SIMULATORS): .cache/%/ready: requirements/%.txt | $(BENCH_ENV)/ready
+	$(PYTHON) -m venv $(@D)
+	realpath $(BENCH_ENV)/lib/*/site-packages >"$$(echo $(@D)/lib/*/site-packages)/bench.pth"
+	$(@D)/bin/pip install --quiet $(PIP_FLAGS) --requirement $<
 	@touch $@
 
 .cache/cross/ready: scripts/fetch_cross_libraries.sh

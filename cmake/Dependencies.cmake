@@ -37,7 +37,7 @@ if(QMILL_THREADS)
 endif()
 
 if(NOT QMILL_RUNTIME_ONLY)
-  set(qmill_packages yaml-0.1 libzip libjpeg libpng)
+  set(qmill_packages yaml-0.1 libzip libjpeg libpng jansson)
   find_package(PkgConfig REQUIRED)
   pkg_check_modules(packages REQUIRED IMPORTED_TARGET ${qmill_packages})
   list(PREPEND qmill_dependencies PkgConfig::packages)

@@ -2,7 +2,7 @@ version: 1
 name: mnn_int8
 id: 100
 description: Alibaba MNN
-checked: documentation
+checked: runtime
 
 rounding: half_away
 reciprocal: true

@@ -3,7 +3,7 @@ version: 1
 name: ncnn_int8
 id: 102
 description: Tencent ncnn
-checked: documentation
+checked: runtime
 
 rounding: half_away
 reciprocal: true

@@ -348,6 +348,34 @@ typedef struct {
 QM_API qm_status qm_list_operators(const qm_model *model, const qm_operator_list **out,
                                    qm_error *err);
 
+/* ---- Exporting ---- */
+
+typedef struct {
+    size_t size;
+    const char *format; /* one of docs/export.md; by default, that of each part's target */
+    qm_progress progress;
+} qm_export_options;
+
+/* The nodes of one platform that run in a row. A string that does not apply is empty. */
+typedef struct {
+    const char *platform, *format;
+    const char *const *files; /* in the folder */
+    size_t file_count;
+    const char *note; /* what the user has yet to see to */
+} qm_part_report;
+
+typedef struct {
+    const qm_part_report *const *parts;
+    size_t part_count;
+} qm_export_report;
+
+/* Writes the files that the toolchains of a quantized model's targets read, and a manifest.json:
+ * all of them, or else the folder stays as it was. It is created if its parent exists. `report` may
+ * be NULL. */
+QM_API qm_status qm_export(const qm_model *model, const char *folder,
+                           const qm_export_options *options, const qm_export_report **report,
+                           qm_error *err);
+
 /* Releases any report of this header, such as a qm_profile or a qm_inspection. */
 QM_API void qm_report_free(const void *report);
 

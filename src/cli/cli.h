@@ -33,6 +33,7 @@ typedef enum {
     FLAG_POLICY,
     FLAG_IO,
     FLAG_EXTERNAL_DATA,
+    FLAG_FORMAT,
     FLAG_ENGINE,
     FLAG_ISA,
     FLAG_RUNS,
@@ -88,6 +89,6 @@ typedef struct command {
 } command;
 
 extern const command quantize_command, run_command, compare_command, bench_command, inspect_command,
-    targets_command;
+    targets_command, export_command;
 
 #endif

@@ -5,7 +5,8 @@
 #include "cli/output.h"
 
 static const command *const commands[] = {&quantize_command, &run_command,     &compare_command,
-                                          &bench_command,    &inspect_command, &targets_command};
+                                          &bench_command,    &inspect_command, &targets_command,
+                                          &export_command};
 
 static void print_overview(FILE *stream)
 {

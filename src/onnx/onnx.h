@@ -15,6 +15,10 @@ qm_status qm_onnx_read_tensor(const char *path, qm_tensor *out, char **name, qm_
 qm_status qm_onnx_write(const qm_module *module, const char *path, bool external_data,
                         qm_error *err);
 
+/* Declares a value by its type and shape, as every input and output of a written graph must be. It
+ * is an edit in the sense of graph/edit.h. */
+void qm_onnx_declare(qm_value *value);
+
 /* The size of the module as one file. */
 size_t qm_onnx_size(const qm_module *module);
 

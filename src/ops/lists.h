@@ -31,6 +31,17 @@ qm_shape qm_reduced_shape(const qm_shape *shape, const qm_axes *axes, bool keep)
 /* The `axis` attribute, as an axis of input 0. */
 qm_status qm_call_axis(const qm_call *call, int64_t fallback, int *out);
 
+/* The axes that a reduction runs over. */
+qm_status qm_reduction_axes(const qm_call *call, qm_axes *out);
+
+/* The elements start, start + step, ... of one axis. */
+typedef struct {
+    int64_t start, count, step;
+} qm_range;
+
+/* What a Slice takes of each axis of its input. */
+qm_status qm_slice_ranges(const qm_call *call, qm_range *ranges);
+
 /* For rank rules: the length of the list at `input`, 0 if it is left out, or QM_UNKNOWN. */
 int qm_list_length(const qm_node *node, size_t input);
 

@@ -96,7 +96,7 @@ static int64_t keep_smaller(int64_t total, int64_t x)
 }
 
 /* The axes are an attribute until opset 18, except for ReduceSum. */
-static qm_status find_axes(const qm_call *call, qm_axes *out)
+qm_status qm_reduction_axes(const qm_call *call, qm_axes *out)
 {
     const int rank = call->in[0]->shape.rank;
     qm_list list;
@@ -110,7 +110,7 @@ static qm_status find_axes(const qm_call *call, qm_axes *out)
 static qm_status reduce_shape(const qm_call *call)
 {
     qm_axes axes;
-    QM_TRY(find_axes(call, &axes));
+    QM_TRY(qm_reduction_axes(call, &axes));
     call->out[0].shape =
         qm_reduced_shape(&call->in[0]->shape, &axes, qm_attr_int(call->node, "keepdims", 1));
     return QM_OK;
@@ -173,7 +173,7 @@ static qm_status reduce(const qm_call *call)
     const reduction *r = call->node->definition->detail;
     const qm_tensor *x = call->in[0];
     qm_axes axes;
-    QM_TRY(find_axes(call, &axes));
+    QM_TRY(qm_reduction_axes(call, &axes));
     const bool exact = r->integer && !qm_dtype_is_float(x->dtype);
     qm_tensor totals = {exact ? QM_INT64 : QM_FLOAT64, qm_reduced_shape(&x->shape, &axes, true),
                         NULL};

@@ -3,30 +3,25 @@
 #include "ops/lists.h"
 #include "ops/view.h"
 
-/* The elements start, start + step, ... of one axis. */
-typedef struct {
-    int64_t start, count, step;
-} range;
-
 static int64_t clamp_bound(int64_t bound, int64_t size, int64_t low, int64_t high)
 {
     const int64_t from_start = bound < 0 ? bound + size : bound;
     return QM_MIN(QM_MAX(from_start, low), high);
 }
 
-static range clamp_range(int64_t start, int64_t end, int64_t step, int64_t size)
+static qm_range clamp_range(int64_t start, int64_t end, int64_t step, int64_t size)
 {
     if (step > 0) {
         start = clamp_bound(start, size, 0, size);
         end = clamp_bound(end, size, 0, size);
-        return (range){start, end > start ? (end - start - 1) / step + 1 : 0, step};
+        return (qm_range){start, end > start ? (end - start - 1) / step + 1 : 0, step};
     }
     start = clamp_bound(start, size, 0, size - 1);
     end = clamp_bound(end, size, -1, size - 1);
-    return (range){start, end < start ? (end - start + 1) / step + 1 : 0, step};
+    return (qm_range){start, end < start ? (end - start + 1) / step + 1 : 0, step};
 }
 
-static qm_status find_ranges(const qm_call *call, range *ranges)
+qm_status qm_slice_ranges(const qm_call *call, qm_range *ranges)
 {
     const qm_shape *x = &call->in[0]->shape;
     qm_list starts, ends, list, steps;
@@ -43,7 +38,7 @@ static qm_status find_ranges(const qm_call *call, range *ranges)
         QM_TRY(qm_resolve_axes(call, &list, x->rank, &axes));
 
     for (int axis = 0; axis < x->rank; axis++)
-        ranges[axis] = (range){0, x->dims[axis], 1};
+        ranges[axis] = (qm_range){0, x->dims[axis], 1};
     for (int i = 0; i < axes.count; i++) {
         const int axis = axes.items[i];
         const int64_t step = call->in[4] ? steps.items[i] : 1;
@@ -55,8 +50,8 @@ static qm_status find_ranges(const qm_call *call, range *ranges)
 
 static qm_status slice_shape(const qm_call *call)
 {
-    range ranges[QM_MAX_RANK] = {0};
-    QM_TRY(find_ranges(call, ranges));
+    qm_range ranges[QM_MAX_RANK] = {0};
+    QM_TRY(qm_slice_ranges(call, ranges));
     qm_shape *shape = &call->out[0].shape;
     *shape = call->in[0]->shape;
     for (int axis = 0; axis < shape->rank; axis++)
@@ -66,8 +61,8 @@ static qm_status slice_shape(const qm_call *call)
 
 static qm_status slice(const qm_call *call)
 {
-    range ranges[QM_MAX_RANK] = {0};
-    QM_TRY(find_ranges(call, ranges));
+    qm_range ranges[QM_MAX_RANK] = {0};
+    QM_TRY(qm_slice_ranges(call, ranges));
     qm_view view = qm_view_of(call->in[0]);
     for (int axis = 0; axis < view.shape.rank; axis++)
         view = qm_view_slice(view, axis, ranges[axis].start, ranges[axis].count, ranges[axis].step);

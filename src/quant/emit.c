@@ -88,11 +88,12 @@ static int64_t opset_for(const qm_config *config)
     return QM_MAX(QM_MAX(input, output), weight);
 }
 
-/* A float node gets a placement only if a recipe gave it one. */
+/* A float node gets a placement only if a recipe took it off the targets. */
 static qm_status emit_float(const qm_dispatch *dispatch, qm_node *node, qm_error *err)
 {
     const qm_decision *decision = qm_decision_of(dispatch, node);
-    if (decision->kind != QM_CONVERSION && decision->setting.placed_at && node->outputs[0])
+    if (decision->kind != QM_CONVERSION && decision->setting.platform != QM_ON_TARGET &&
+        node->outputs[0])
         node->placement.platform = qm_platform_of(dispatch, node);
     return decision->kind == QM_HALF ? qm_halve(node, err) : QM_OK;
 }

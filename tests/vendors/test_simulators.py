@@ -1,0 +1,48 @@
+"""Qualcomm's AIMET and Rockchip's RKNN-Toolkit2 read our exports, and simulate what we forecast."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import common
+from exports import LAYERS, assert_within_a_step, export_graph, steps_of
+from graphs import Graph
+
+pytestmark = pytest.mark.slow
+
+SIMULATORS = {"qnn_dsp_int8": "aimet", "snpe_int8": "aimet", "hexagon_int8": "aimet"}
+SIMULATORS["rknn_int8"] = "rknn"
+
+
+def simulate(made):
+    name = SIMULATORS[made.part["platform"]]
+    if not (common.CACHE / name / "ready").exists():
+        pytest.skip(f"{name} is absent; `make test-vendors` fetches it")
+    inputs, outputs = made.folder / "inputs.npz", made.folder / "outputs.npz"
+    np.savez(inputs, **made.samples[0])
+    script = Path(__file__).with_name("simulators.py")
+    command = [common.CACHE / name / "bin/python", script, name, made.folder, inputs, outputs]
+    done = subprocess.run(command, cwd=made.folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    with np.load(outputs) as archive:
+        return dict(archive)
+
+
+@pytest.mark.parametrize("target", SIMULATORS)
+def test_layers_agree(qmill, tmp_path, target):
+    """Side by side in one model, since a simulator takes seconds to start."""
+    g = Graph(opset=17)
+    images = [case for case in LAYERS.values() if len(case[0]) == 4]
+    made = export_graph(
+        qmill, tmp_path, g, [build(g, g.input(shape)) for shape, build in images], target
+    )
+    assert_within_a_step(simulate(made), made.forecast()[0], steps_of(made.quantized))
+
+
+@pytest.mark.parametrize("target", ["qnn_dsp_int8", "rknn_int8"])
+@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v1_025_128", "ultraface_rfb320"])
+def test_real_model_is_as_accurate_as_forecast(real, name, target):
+    made = real.export(name, target)
+    made.assert_as_accurate(simulate(made))
