@@ -24,7 +24,8 @@ JOBS ?= $(shell nproc)
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
-TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng gcc-arm-none-eabi
+TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng \
+    gcc-arm-none-eabi clang qemu-system-arm
 CROSS_PACKAGES := gcc-mingw-w64-x86-64-win32 wine wine64 gcc-arm-linux-gnueabihf \
     libc6-dev-armhf-cross qemu-user
 NEED := scripts/install_packages.sh

@@ -41,9 +41,10 @@ set(parts ${kernel_parts} ${borrowed_parts})
 qmill_add_part(qmill_runtime ${runtime_sources} "${generated}/onnx/schema.pb-c.c")
 
 if(NOT QMILL_RUNTIME_ONLY)
-  include(cmake/EmbedTargets.cmake)
+  include(cmake/Embed.cmake)
   qmill_embed_targets("${generated}/targets.c")
-  qmill_add_part(qmill_tools ${sources} "${generated}/targets.c")
+  qmill_embed_kernels("${generated}/kernel_sources.c")
+  qmill_add_part(qmill_tools ${sources} "${generated}/targets.c" "${generated}/kernel_sources.c")
   add_dependencies(qmill_tools qmill_runtime) # for the generated header
 endif()
 

@@ -376,6 +376,30 @@ QM_API qm_status qm_export(const qm_model *model, const char *folder,
                            const qm_export_options *options, const qm_export_report **report,
                            qm_error *err);
 
+/* ---- Generating C ---- */
+
+typedef struct {
+    size_t size;
+    const char *name; /* of the files, and the prefix in C; by default, that of the model's file */
+} qm_code_options;
+
+typedef struct {
+    const char *name;
+    const char *const *files; /* in the folder */
+    size_t file_count;
+    size_t flash_bytes; /* of constants, on a 32-bit processor; the code comes on top */
+    size_t arena_bytes, io_bytes;
+    uint64_t macs;          /* multiply-accumulates */
+    const char *float_node; /* the first that needs floating point; empty if none does */
+} qm_code_report;
+
+/* Writes a quantized model as freestanding C99, as docs/codegen.md describes: all the files, or
+ * else the folder stays as it was. It is created if its parent exists. A symbolic batch is taken as
+ * 1. `report` may be NULL. */
+QM_API qm_status qm_generate_code(const qm_model *model, const char *folder,
+                                  const qm_code_options *options, const qm_code_report **report,
+                                  qm_error *err);
+
 /* Releases any report of this header, such as a qm_profile or a qm_inspection. */
 QM_API void qm_report_free(const void *report);
 

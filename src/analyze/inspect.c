@@ -24,18 +24,8 @@ static qm_status list_nodes(const qm_dispatch *dispatch, qm_node_report ***by_id
 static qm_status plan_for_declared_shapes(qm_engine *engine, const qm_graph *graph, qm_arena *arena,
                                           qm_error *err)
 {
-    qm_tensor *inputs = QM_NEW(arena, qm_tensor, graph->inputs.count);
-    if (!inputs)
-        return QM_NOMEM(err);
-    for (size_t i = 0; i < graph->inputs.count; i++) {
-        const qm_value *input = graph->inputs.items[i];
-        inputs[i] = input->tensor;
-        if (inputs[i].shape.dims[0] == QM_UNKNOWN)
-            inputs[i].shape.dims[0] = 1;
-        if (qm_shape_check(&inputs[i].shape, NULL) != QM_OK)
-            return QM_FAIL(err, QM_ERR_DATA, "input '%s' has the open shape %s", input->name,
-                           qm_shape_text(&input->tensor.shape).text);
-    }
+    qm_tensor *inputs;
+    QM_TRY(qm_declared_inputs(graph, arena, &inputs, err));
     return qm_engine_plan(engine, inputs, err);
 }
 

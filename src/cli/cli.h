@@ -34,6 +34,7 @@ typedef enum {
     FLAG_IO,
     FLAG_EXTERNAL_DATA,
     FLAG_FORMAT,
+    FLAG_NAME,
     FLAG_ENGINE,
     FLAG_ISA,
     FLAG_RUNS,
@@ -89,6 +90,6 @@ typedef struct command {
 } command;
 
 extern const command quantize_command, run_command, compare_command, bench_command, inspect_command,
-    targets_command, export_command;
+    targets_command, export_command, codegen_command;
 
 #endif

@@ -40,6 +40,8 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_FORMAT] = {"--format",
                      "qdq|tensorrt|ncnn|mnn|tengine|encodings|ascend|pplnn|nxp|openvino",
                      "by default, the format of the model's target", false},
+    [FLAG_NAME] = {"--name", "NAME", "of the files, and the prefix in C (default: the model's)",
+                   false},
     [FLAG_ENGINE] = {"--engine", "fast|reference", "the reference engine is plain and slow", false},
     [FLAG_ISA] = {"--isa", "NAME", "scalar, avx2 or avx512vnni (default: the best here)", false},
     [FLAG_RUNS] = {"--runs", "N", "how many to time (default: two seconds' worth)", false},

@@ -6,7 +6,7 @@
 
 static const command *const commands[] = {&quantize_command, &run_command,     &compare_command,
                                           &bench_command,    &inspect_command, &targets_command,
-                                          &export_command};
+                                          &export_command,   &codegen_command};
 
 static void print_overview(FILE *stream)
 {

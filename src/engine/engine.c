@@ -33,7 +33,7 @@ qm_status qm_engine_create(const qm_module *module, const qm_engine_config *conf
     return QM_NOMEM(err);
 }
 
-static void drop_plan(qm_plan *plan)
+void qm_plan_clear(qm_plan *plan)
 {
     for (size_t id = 0; plan->slots && id < plan->graph->value_ids; id++)
         if (plan->slots[id].owns_data)
@@ -56,8 +56,8 @@ void qm_engine_free(qm_engine *engine)
         return;
     if (engine->config.reference)
         drop_reference_outputs(engine);
-    drop_plan(&engine->plan);
-    drop_plan(&engine->spare);
+    qm_plan_clear(&engine->plan);
+    qm_plan_clear(&engine->spare);
     qm_weight_pool_free(&engine->pool);
     free(engine->packed);
     free(engine->outputs);
@@ -91,7 +91,7 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
         return QM_OK;
     const qm_plan inherited = {.memory = plan->memory, .capacity = plan->capacity};
     plan->memory = NULL;
-    drop_plan(plan);
+    qm_plan_clear(plan);
     *plan = inherited;
     plan->graph = engine->graph;
     plan->watcher = engine->config.watcher;
@@ -101,7 +101,7 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
         (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads, .err = err};
     const qm_status status = make_plan(plan, inputs);
     if (status != QM_OK)
-        drop_plan(plan);
+        qm_plan_clear(plan);
     return status;
 }
 

@@ -35,6 +35,10 @@ qm_status qm_engine_create(const qm_module *module, const qm_engine_config *conf
                            qm_error *err);
 void qm_engine_free(qm_engine *engine);
 
+/* The graph's inputs as it declares them, without data. A symbolic batch is taken as 1. */
+qm_status qm_declared_inputs(const qm_graph *graph, qm_arena *arena, qm_tensor **out,
+                             qm_error *err);
+
 /* Plans for the inputs' shapes, unless that is the current plan. It does not read their data. */
 qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *err);
 /* The inputs fit the graph's. The outputs last until the next run, and may point into the inputs.

@@ -71,6 +71,8 @@ typedef struct {
 qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs);
 qm_status qm_plan_steps(qm_plan *plan);
 qm_status qm_plan_memory(qm_plan *plan);
+/* Frees what any of them made, and zeroes the plan. */
+void qm_plan_clear(qm_plan *plan);
 
 static inline bool qm_plan_watches(const qm_plan *plan, const qm_value *value)
 {

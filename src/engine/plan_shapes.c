@@ -45,6 +45,23 @@ static qm_status shape_node(qm_plan *plan, const qm_node *node)
     return status;
 }
 
+qm_status qm_declared_inputs(const qm_graph *graph, qm_arena *arena, qm_tensor **out, qm_error *err)
+{
+    qm_tensor *inputs = *out = QM_NEW(arena, qm_tensor, graph->inputs.count);
+    if (!inputs)
+        return QM_NOMEM(err);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const qm_value *input = graph->inputs.items[i];
+        inputs[i] = input->tensor;
+        if (inputs[i].shape.dims[0] == QM_UNKNOWN)
+            inputs[i].shape.dims[0] = 1;
+        if (qm_shape_check(&inputs[i].shape, NULL) != QM_OK)
+            return QM_FAIL(err, QM_ERR_DATA, "input '%s' has the open shape %s", input->name,
+                           qm_shape_text(&input->tensor.shape).text);
+    }
+    return QM_OK;
+}
+
 qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs)
 {
     const qm_graph *graph = plan->graph;

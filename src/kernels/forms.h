@@ -33,10 +33,13 @@ void qm_install_elementwise_avx512(qm_kernels *table);
 static inline void qm_finish_sum(uint32_t sum, const qm_requant *requant, size_t channel, void *out,
                                  size_t at)
 {
-    if (requant->kind == QM_REQUANT_NONE)
+#ifndef QM_INTEGER_ONLY
+    if (requant->kind == QM_REQUANT_NONE) {
         ((float *)out)[at] = (float)(int32_t)sum * requant->scale[channel];
-    else
-        ((uint8_t *)out)[at] = (uint8_t)qm_requantize((int32_t)sum, requant, channel);
+        return;
+    }
+#endif
+    ((uint8_t *)out)[at] = (uint8_t)qm_requantize((int32_t)sum, requant, channel);
 }
 
 /* Keeps NaN, as the vector instructions do with the bound as their first operand. */

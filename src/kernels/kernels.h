@@ -36,6 +36,7 @@ typedef struct {
     /* For integer weights with zero points, else NULL: each sum loses row_sums[m] * zero_points[n].
      * `zero_points` is a per-channel array, like those of a qm_requant. */
     const int32_t *row_sums, *zero_points;
+#ifndef QM_GENERATED /* code that qmill writes has none of the rest */
     /* For integer sums that become floats, else NULL: each is multiplied by row_scales[m], and then
      * gets offsets[n], unless that is NULL. */
     const float *row_scales, *offsets;
@@ -43,6 +44,7 @@ typedef struct {
     const int32_t *energies;
     size_t energy_stride;
     int32_t centre;
+#endif
 } qm_gemm;
 
 /* Sums wrap at 32 bits. `channel` is the panel's first entry in `requant`. */
@@ -69,6 +71,8 @@ typedef struct {
 
 typedef enum {
     QM_BLOCK_PLAIN,
+    /* The row of a tap has a byte per channel, and no more room than that. */
+    QM_BLOCK_BYTES,
     /* Channel c has word c % 4 * channels / 4 + c / 4, and its weight is byte c % 4 of that. */
     QM_BLOCK_SPREAD,
     /* A word holds the 16-bit weights of two taps. Of the 32 channels, 0 to 7 and 16 to 23 come

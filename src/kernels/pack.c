@@ -161,9 +161,14 @@ void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *
         pack_spans(qm_packed_depth(filters, tile), width, tile.step, (int8_t *)panel + 4 * width);
 }
 
+static size_t channel_bytes(const qm_filters *filters, qm_block block)
+{
+    return 4 + filters->taps * (block.order == QM_BLOCK_BYTES ? 1 : 4);
+}
+
 size_t qm_depthwise_bytes(const qm_filters *filters, qm_block block)
 {
-    return round_up(filters->count, block.channels) * (1 + filters->taps) * 4;
+    return round_up(filters->count, block.channels) * channel_bytes(filters, block);
 }
 
 static size_t word_of(qm_block block, size_t c)
@@ -184,6 +189,8 @@ static void pack_integer_filter(const qm_filters *filters, size_t filter, qm_blo
             (uint32_t)qm_integer_weight(filters, filter * filters->filter_stride + tap);
         if (block.order == QM_BLOCK_TAP_PAIRS)
             words[(1 + tap / 2) * block.channels] |= (weight & 0xffff) << tap % 2 * 16;
+        else if (block.order == QM_BLOCK_BYTES)
+            ((uint8_t *)(words - c + block.channels))[tap * block.channels + c] = (uint8_t)weight;
         else
             words[(1 + tap) * block.channels] =
                 block.order == QM_BLOCK_SPREAD ? (weight & 0xff) << c % 4 * 8 : weight;
@@ -196,7 +203,8 @@ void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)
 {
     __builtin_memset(packed, 0, qm_depthwise_bytes(filters, block));
     for (size_t filter = 0; filter < filters->count; filter++) {
-        const size_t c = filter % block.channels, start = (filter - c) * (1 + filters->taps);
+        const size_t c = filter % block.channels;
+        const size_t start = (filter - c) * channel_bytes(filters, block) / 4;
         if (filters->integer) {
             pack_integer_filter(filters, filter, block, (uint32_t *)packed + start);
             continue;

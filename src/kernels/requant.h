@@ -1,4 +1,7 @@
-/* From a 32-bit sum to an 8-bit code. These scalar forms define the results of every kernel. */
+/* From a 32-bit sum to an 8-bit code. These scalar forms define the results of every kernel.
+ *
+ * The code generator leaves out the lines under QM_INTEGER_ONLY where a model has no use for them.
+ */
 #ifndef QM_KERNELS_REQUANT_H
 #define QM_KERNELS_REQUANT_H
 
@@ -18,7 +21,9 @@ typedef struct {
     qm_requant_kind kind;
     int32_t zero_point, min, max; /* of the output */
     /* Per channel. */
+#ifndef QM_INTEGER_ONLY
     const float *scale;
+#endif
     const int32_t *multiplier;   /* 0 to 2^31 - 1 */
     const int32_t *shift;        /* 1 to 62, applied to the 64-bit product; ties go up */
     const int32_t *second_shift; /* 0 to 31, applied after it; ties go away from zero */
@@ -69,11 +74,13 @@ static inline int32_t qm_scale_fixed(int32_t sum, int32_t multiplier, int32_t sh
 
 static inline int32_t qm_requantize(int32_t sum, const qm_requant *requant, size_t channel)
 {
-    const int64_t scaled =
-        requant->kind == QM_REQUANT_FIXED
-            ? qm_scale_fixed(sum, requant->multiplier[channel], requant->shift[channel],
-                             requant->second_shift[channel])
-            : qm_round_even((float)sum * requant->scale[channel]);
+#ifndef QM_INTEGER_ONLY
+    if (requant->kind != QM_REQUANT_FIXED)
+        return qm_clamp(qm_round_even((float)sum * requant->scale[channel]) + requant->zero_point,
+                        requant->min, requant->max);
+#endif
+    const int64_t scaled = qm_scale_fixed(sum, requant->multiplier[channel],
+                                          requant->shift[channel], requant->second_shift[channel]);
     return qm_clamp(scaled + requant->zero_point, requant->min, requant->max);
 }
 

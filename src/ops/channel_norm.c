@@ -1,4 +1,6 @@
 /* Normalizations of a tensor of shape [batch, channels, ...]. */
+#include "ops/channel_norm.h"
+
 #include <math.h>
 
 #include "ops/families.h"
@@ -38,18 +40,21 @@ static moments measure(const float *x, size_t runs, size_t length, size_t stride
     return m;
 }
 
-typedef struct {
-    float mean, factor, bias;
-} transform;
-
-static transform transform_of(const qm_call *call, moments m, size_t parameter)
+static qm_norm_transform transform_of(const qm_call *call, moments m, size_t parameter)
 {
     const double deviation = sqrt(m.variance + qm_attr_float(call->node, "epsilon", 1e-5F));
-    return (transform){(float)m.mean, (float)(qm_floats_in(call, SCALE)[parameter] / deviation),
-                       qm_floats_in(call, BIAS)[parameter]};
+    return (qm_norm_transform){(float)m.mean,
+                               (float)(qm_floats_in(call, SCALE)[parameter] / deviation),
+                               qm_floats_in(call, BIAS)[parameter]};
 }
 
-static void apply(const qm_call *call, transform t, size_t plane, size_t size)
+qm_norm_transform qm_batch_norm_transform(const qm_call *call, size_t channel)
+{
+    const moments m = {qm_floats_in(call, MEAN)[channel], qm_floats_in(call, VARIANCE)[channel]};
+    return transform_of(call, m, channel);
+}
+
+static void apply(const qm_call *call, qm_norm_transform t, size_t plane, size_t size)
 {
     const float *restrict x = qm_floats_in(call, X) + plane * size;
     float *restrict y = qm_floats_out(call, 0) + plane * size;
@@ -88,14 +93,14 @@ static qm_status batch_norm(const qm_call *call)
     const qm_around view = channels_of(call->in[X]);
     const bool training = is_training(call->node);
     for (size_t c = 0; c < view.size; c++) {
-        moments m = {qm_floats_in(call, MEAN)[c], qm_floats_in(call, VARIANCE)[c]};
+        qm_norm_transform t = qm_batch_norm_transform(call, c);
         if (training) {
-            m = measure(qm_floats_in(call, X) + c * view.inner, view.outer, view.inner,
-                        view.size * view.inner);
+            const moments m = measure(qm_floats_in(call, X) + c * view.inner, view.outer,
+                                      view.inner, view.size * view.inner);
             update_running(call, 1, c, m.mean);
             update_running(call, 2, c, m.variance);
+            t = transform_of(call, m, c);
         }
-        const transform t = transform_of(call, m, c);
         for (size_t n = 0; n < view.outer; n++)
             apply(call, t, n * view.size + c, view.inner);
     }

@@ -40,6 +40,7 @@
     X(pad)                                                                                         \
     X(pool)                                                                                        \
     X(qlinear)                                                                                     \
+    X(qsoftmax)                                                                                    \
     X(quantize)                                                                                    \
     X(recurrent)                                                                                   \
     X(reduce)                                                                                      \

@@ -134,3 +134,15 @@ void qm_window_taps(const qm_window *window, size_t at, int64_t *places)
         places[tap] = missed ? missed : place;
     }
 }
+
+size_t qm_count_taps(const qm_window_axis *axis, bool with_padding, int64_t at)
+{
+    const int64_t low = with_padding ? -axis->pad_before : 0;
+    const int64_t high = axis->in + (with_padding ? axis->pad_after : 0);
+    size_t count = 0;
+    for (int64_t tap = 0; tap < axis->kernel; tap++) {
+        const int64_t position = at * axis->stride + tap * axis->dilation - axis->pad_before;
+        count += position >= low && position < high;
+    }
+    return count;
+}

@@ -35,6 +35,9 @@ enum { QM_TAP_PADDING = -1, QM_TAP_OUTSIDE = -2 /* past the padding, through cei
  * two above. */
 void qm_window_taps(const qm_window *window, size_t at, int64_t *places);
 
+/* How many taps of output position `at` lie in the input, or in that and its padding. */
+size_t qm_count_taps(const qm_window_axis *axis, bool with_padding, int64_t at);
+
 /* How far the last window reaches along an axis, counted from the start of the padding. */
 static inline int64_t qm_window_reach(const qm_window_axis *axis)
 {

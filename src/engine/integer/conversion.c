@@ -52,3 +52,12 @@ void qm_make_lookup(qm_node *node, qm_value *source, qm_dtype dtype, const void 
     node->definition = qm_op_find(node->op);
     qm_node_set_inputs(node, QM_INPUTS(source, constant));
 }
+
+bool qm_only_flips(const qm_node *lookup, unsigned bits)
+{
+    const qm_tensor *table = qm_value_constant(qm_node_input(lookup, 1));
+    for (size_t i = 0; table && i <= UINT8_MAX; i++)
+        if (((const uint8_t *)table->data)[i] != (i ^ bits))
+            return false;
+    return table != NULL;
+}

@@ -24,4 +24,10 @@ void qm_convert_like(const qm_node *model, qm_node *before, qm_value *from, qm_v
 /* Turns `node` into a lookup of `source` in a table of QM_BYTE_CODES entries. */
 void qm_make_lookup(qm_node *node, qm_value *source, qm_dtype dtype, const void *table);
 
+enum { QM_SIGN_BIT = 0x80 };
+
+/* Whether the table flips these bits and does nothing else. Such tables join a model's integer
+ * inputs and outputs to the engine's own codes. */
+bool qm_only_flips(const qm_node *lookup, unsigned bits);
+
 #endif

@@ -127,6 +127,20 @@ static bool group_pool(qm_graph *graph, const qm_match *match)
     return true;
 }
 
+/* A device that requantizes in floats has them for this too. */
+static bool group_softmax(qm_graph *graph, const qm_match *match)
+{
+    (void)graph;
+    group g;
+    qm_affine affine;
+    if (!find_group(match, &g) || !decodes_operands(&g, 1, &affine) || !keeps_type(&g) ||
+        g.result->tensor.dtype != QM_UINT8 || !(affine.scale > 0) ||
+        !qm_rule_is_integer(g.core->placement.arithmetic.requantize))
+        return false;
+    install(&g, "qmill.QSoftmax", 1, NULL);
+    return true;
+}
+
 /* The bias in units of the accumulator. One that is stored in those units is taken as it is. */
 static bool bias_codes(const qm_layer *layer, float input_scale, int32_t *codes)
 {
@@ -252,6 +266,7 @@ qm_status qm_group_integer_operators(qm_module *module, qm_error *err)
         {"QuantizeLinear(" BINARY ")", group_binary},
         {"QuantizeLinear(Relu|Clip(" POOL "))", group_pool},
         {"QuantizeLinear(" POOL ")", group_pool},
+        {"QuantizeLinear(Softmax(" DECODED "))", group_softmax},
     };
     /* A product with no QuantizeLinear after it still sums in integers. Each of these needs a walk
      * of its own, or the shorter pattern would take the product before the longer one is reached.

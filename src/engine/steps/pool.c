@@ -58,15 +58,9 @@ static void take_average(const void *context, const qm_kernels *kernels, const q
 /* For each output position along the axis, how many taps count. NULL if there is no memory. */
 static const size_t *count_taps(const qm_window_axis *axis, bool with_padding, qm_arena *arena)
 {
-    const int64_t low = with_padding ? -axis->pad_before : 0;
-    const int64_t high = axis->in + (with_padding ? axis->pad_after : 0);
     size_t *counts = QM_NEW(arena, size_t, (size_t)axis->out);
-    for (int64_t at = 0; counts && at < axis->out; at++) {
-        for (int64_t tap = 0; tap < axis->kernel; tap++) {
-            const int64_t position = at * axis->stride + tap * axis->dilation - axis->pad_before;
-            counts[at] += position >= low && position < high;
-        }
-    }
+    for (int64_t at = 0; counts && at < axis->out; at++)
+        counts[at] = qm_count_taps(axis, with_padding, at);
     return counts;
 }
 

@@ -1,4 +1,5 @@
 /* Quantizing, dequantizing and looking up, in whichever layout the input comes. */
+#include "engine/integer/conversion.h"
 #include "engine/steps/steps.h"
 #include "ops/codes.h"
 
@@ -20,23 +21,10 @@ static void quantize_as_device(const unary *s, size_t count, const float *restri
                                  0, UINT8_MAX);
 }
 
-enum { SIGN_BIT = 0x80 };
-
-/* Whether the table flips these bits and does nothing else. Such tables join a model's integer
- * inputs and outputs to the engine's own codes. */
-static bool only_flips(const qm_node *lookup, unsigned bits)
-{
-    const qm_tensor *table = qm_value_constant(qm_node_input(lookup, 1));
-    for (size_t i = 0; table && i <= UINT8_MAX; i++)
-        if (((const uint8_t *)table->data)[i] != (i ^ bits))
-            return false;
-    return table != NULL;
-}
-
 static void flip_sign(size_t count, const uint8_t *x, uint8_t *y)
 {
     for (size_t i = 0; i < count; i++)
-        y[i] = x[i] ^ SIGN_BIT;
+        y[i] = x[i] ^ QM_SIGN_BIT;
 }
 
 static void unary_span(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end)
@@ -85,11 +73,11 @@ static qm_status build_unary(qm_plan *plan, const qm_group *group)
     if (!qm_node_is(call->node, "qmill.Lookup"))
         s = (unary){qm_node_is(call->node, "QuantizeLinear") ? QUANTIZE : DEQUANTIZE,
                     qm_call_affine(call, 1, 0), call->node->placement.arithmetic};
-    else if (only_flips(call->node, SIGN_BIT))
+    else if (qm_only_flips(call->node, QM_SIGN_BIT))
         s.kind = FLIP_SIGN;
     const qm_slot *input = qm_input_slot(plan, call->node, 0);
     const bool last = input->channels_last;
-    if (s.kind == LOOKUP && input->base->kind == QM_SLOT_ARENA && only_flips(call->node, 0))
+    if (s.kind == LOOKUP && input->base->kind == QM_SLOT_ARENA && qm_only_flips(call->node, 0))
         return qm_add_step(plan, group, &(qm_step_spec){"view", NULL, NULL, 0, last, last, 0, 0});
     return qm_add_step(plan, group,
                        &(qm_step_spec){names[s.kind], run_unary, &s, sizeof s, last, last, 0, 0});

@@ -1,6 +1,6 @@
-#include "kernels/forms.h"
+#include "kernels/scalar/products.h"
 
-enum { COLUMNS = 16 };
+enum { COLUMNS = QM_WIDEST_PANEL };
 
 static void scale_row(const qm_gemm *gemm, size_t m)
 {
@@ -11,24 +11,9 @@ static void scale_row(const qm_gemm *gemm, size_t m)
 
 static void gemm_u8(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
 {
-    const int32_t *bias = gemm->panel;
-    for (size_t m = 0; m < gemm->rows; m++) {
-        const uint8_t *a = (const uint8_t *)gemm->a + m * gemm->a_stride;
-        const int8_t *w = (const int8_t *)(bias + COLUMNS);
-        uint32_t sums[COLUMNS];
-        __builtin_memcpy(sums, bias, sizeof sums);
-        for (size_t k = 0; k < gemm->depth; k++, w += COLUMNS)
-            for (size_t n = 0; n < COLUMNS; n++)
-                sums[n] += (uint32_t)(a[k] * w[n]);
-
-        for (size_t n = 0; n < gemm->columns; n++) {
-            if (gemm->row_sums)
-                sums[n] -= (uint32_t)gemm->row_sums[m] * (uint32_t)gemm->zero_points[channel + n];
-            qm_finish_sum(sums[n], requant, channel + n, gemm->c, m * gemm->c_stride + n);
-        }
-        if (gemm->row_scales)
-            scale_row(gemm, m);
-    }
+    qm_gemm_u8_scalar(gemm, requant, channel, COLUMNS, 1);
+    for (size_t m = 0; gemm->row_scales && m < gemm->rows; m++)
+        scale_row(gemm, m);
 }
 
 static void gemm_f32(const qm_gemm *gemm, qm_bounds bounds)
