@@ -12,9 +12,8 @@ static size_t round_up(size_t value, size_t step)
 static size_t panel_bytes(const qm_filters *filters, qm_tile tile, size_t width)
 {
     const size_t depth = qm_packed_depth(filters, tile);
-    const size_t spans = qm_span_sums_bytes(depth, width) + qm_span_room(depth) * sizeof(int32_t);
     return width * (4 + depth * (filters->integer ? 1 : sizeof(float))) +
-           (tile.has_spans ? spans : 0);
+           (tile.has_spans ? qm_spans_bytes(depth, width) : 0);
 }
 
 size_t qm_packed_depth(const qm_filters *filters, qm_tile tile)
@@ -27,30 +26,42 @@ size_t qm_panel_bytes(const qm_filters *filters, qm_tile tile)
     return round_up(panel_bytes(filters, tile, tile.columns), 4);
 }
 
-static bool are_safe_from(const qm_filters *filters, size_t first, size_t count)
+/* The functions that take `count` filters need their weights to adjoin, and read them together.
+ * They are inlined once more for a single filter. */
+#define INLINE __attribute__((always_inline)) static inline
+
+INLINE int any_unsafe(const qm_filters *f, size_t first, size_t second, size_t count)
+{
+    int unsafe = 0;
+    for (size_t i = 0; i < count; i++) {
+        const int sum = qm_integer_weight(f, first + i) + qm_integer_weight(f, second + i);
+        unsafe |= sum < -LARGEST_PAIR || sum > LARGEST_PAIR;
+    }
+    return unsafe;
+}
+
+INLINE bool are_safe_from(const qm_filters *filters, size_t first, size_t count)
 {
     const qm_filters f = *filters;
     int unsafe = 0;
     for (size_t tap = 0, c = 0; tap < f.taps; tap++, c -= f.channels) {
         const size_t start = first * f.filter_stride + tap;
-        for (; c < f.channels && (c + 1 < f.channels || tap + 1 < f.taps); c += 2) {
-            const size_t at = start + c * f.channel_stride;
-            const size_t next = c + 1 < f.channels ? at + f.channel_stride : start + 1;
-            for (size_t i = 0; i < count; i++) {
-                const int sum = qm_integer_weight(&f, at + i) + qm_integer_weight(&f, next + i);
-                unsafe |= sum < -LARGEST_PAIR || sum > LARGEST_PAIR;
-            }
-        }
+        for (; c + 1 < f.channels; c += 2)
+            unsafe |= any_unsafe(&f, start + c * f.channel_stride,
+                                 start + (c + 1) * f.channel_stride, count);
+        if (c < f.channels && tap + 1 < f.taps) /* the last channel pairs with the next tap */
+            unsafe |= any_unsafe(&f, start + c * f.channel_stride, start + 1, count);
+        c += c < f.channels ? 2 : 0;
     }
     return !unsafe;
 }
 
 bool qm_pairs_are_safe(const qm_filters *filters)
 {
-    /* Filters whose weights adjoin are read together. */
-    const size_t together = filters->filter_stride == 1 ? filters->count : 1;
-    for (size_t first = 0; first < filters->count; first += together)
-        if (!are_safe_from(filters, first, together))
+    if (filters->filter_stride == 1)
+        return are_safe_from(filters, 0, filters->count);
+    for (size_t filter = 0; filter < filters->count; filter++)
+        if (!are_safe_from(filters, filter, 1))
             return false;
     return true;
 }
@@ -66,12 +77,13 @@ static float flush(float weight)
     return __builtin_fabsf(weight) < FLT_MIN ? 0 : weight;
 }
 
-static void pack_integer_columns(const qm_filters *filters, size_t first, size_t columns,
-                                 size_t width, size_t step, void *panel)
+/* `column` is the place of filter `first` in the panel. */
+INLINE void pack_integer_columns(const qm_filters *filters, size_t first, size_t count,
+                                 size_t column, size_t width, size_t step, void *panel,
+                                 uint32_t *restrict sums)
 {
     const qm_filters f = *filters; /* a copy, which stores to bytes cannot alias */
-    int8_t *group = (int8_t *)panel + 4 * width;
-    uint32_t sums[UINT8_MAX] = {0};
+    int8_t *group = (int8_t *)panel + 4 * width + column * step;
     size_t in_group = 0;
     for (size_t tap = 0; tap < f.taps; tap++) {
         for (size_t c = 0; c < f.channels; c++, in_group++) {
@@ -80,44 +92,15 @@ static void pack_integer_columns(const qm_filters *filters, size_t first, size_t
                 in_group = 0;
             }
             const size_t start = first * f.filter_stride + c * f.channel_stride + tap;
-            for (size_t column = 0; column < columns; column++) {
-                const int8_t weight = qm_integer_weight(&f, start + column * f.filter_stride);
-                group[column * step + in_group] = weight;
-                sums[column] += (uint32_t)weight;
+            for (size_t i = 0; i < count; i++) {
+                const int8_t weight = qm_integer_weight(&f, start + i);
+                group[i * step + in_group] = weight;
+                sums[i] += (uint32_t)weight;
             }
         }
     }
-    for (size_t column = 0; column < columns; column++)
-        ((int32_t *)panel)[column] = qm_integer_bias(filters, first + column, sums[column]);
-}
-
-/* Sums one span of packed weights, and returns its limit. */
-static int32_t sum_span(const int8_t *weights, size_t width, size_t step, int16_t *sums)
-{
-    int32_t most = 1;
-    for (size_t column = 0; column < width; column++, sums += QM_SPAN_HALVES) {
-        int32_t energies[QM_SPAN_HALVES] = {0};
-        const int8_t *group = weights + column * step;
-        for (size_t first = 0; first < QM_SPAN; first += step, group += width * step) {
-            for (size_t k = 0; k < step; k += 2) {
-                const size_t half = qm_span_half(first + k);
-                sums[half] = (int16_t)(sums[half] + group[k] + group[k + 1]);
-                energies[half] += group[k] * group[k] + group[k + 1] * group[k + 1];
-            }
-        }
-        for (size_t half = 0; half < QM_SPAN_HALVES; half++)
-            most = energies[half] > most ? energies[half] : most;
-    }
-    return INT16_MAX * INT16_MAX / most;
-}
-
-static void pack_spans(size_t depth, size_t width, size_t step, int8_t *weights)
-{
-    int16_t *sums = (void *)(weights + depth * width);
-    int32_t *limits = (void *)((int8_t *)sums + qm_span_sums_bytes(depth, width));
-    for (size_t span = 0; span < depth / QM_SPAN; span++)
-        limits[span] = sum_span(weights + span * QM_SPAN * width, width, step,
-                                sums + span * width * QM_SPAN_HALVES);
+    for (size_t i = 0; i < count; i++)
+        ((int32_t *)panel)[column + i] = qm_integer_bias(filters, first + i, sums[i]);
 }
 
 static void gather_floats(const float *restrict from, size_t stride, size_t count,
@@ -156,9 +139,13 @@ void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *
         pack_float_columns(filters, first, columns, width, panel);
         return;
     }
-    pack_integer_columns(filters, first, columns, width, tile.step, panel);
+    if (filters->filter_stride == 1)
+        pack_integer_columns(filters, first, columns, 0, width, tile.step, panel,
+                             (uint32_t[UINT8_MAX]){0});
+    for (size_t i = 0; filters->filter_stride != 1 && i < columns; i++)
+        pack_integer_columns(filters, first + i, 1, i, width, tile.step, panel, &(uint32_t){0});
     if (tile.has_spans)
-        pack_spans(qm_packed_depth(filters, tile), width, tile.step, (int8_t *)panel + 4 * width);
+        qm_pack_spans(qm_packed_depth(filters, tile), width, panel);
 }
 
 static size_t channel_bytes(const qm_filters *filters, qm_block block)

@@ -4,10 +4,11 @@
  * multiplier of byte pairs sees them. A half's energy is its sum of squares: of weights, or of
  * activations less their centre. By Cauchy and Schwarz, the square of a half's dot product is at
  * most the product of the two energies. Where that keeps it within 16 bits the span is quiet, and
- * partial sums may wrap on the way. Trained networks have few other spans. */
+ * partial sums may wrap on the way. In most trained layers nearly all are. */
 #ifndef QM_KERNELS_SPANS_H
 #define QM_KERNELS_SPANS_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -26,12 +27,15 @@ static inline size_t qm_span_half(size_t k)
 
 /* After its weights, a panel with spans has their sums as int16[span][column][half]. Then it has
  * the limits as int32[room]: the greatest energy of activations for which each span is quiet. */
-static inline size_t qm_span_sums_bytes(size_t depth, size_t columns)
-{
-    return depth / QM_SPAN * columns * QM_SPAN_HALVES * sizeof(int16_t);
-}
+size_t qm_spans_bytes(size_t depth, size_t columns);
+/* Fills those in, for a panel with steps of 4 whose weights are packed. */
+void qm_pack_spans(size_t depth, size_t columns, void *panel);
 
 /* Fills energies[room] for one row: for each span, that of its louder half. */
 typedef void qm_measure_fn(size_t depth, const uint8_t *a, int32_t centre, int32_t *energies);
+
+/* Whether enough of a panel's spans are quiet, for one tile of rows, to gain from that. */
+bool qm_spans_pay(size_t depth, size_t columns, const void *panel, size_t rows,
+                  const int32_t *energies, size_t stride);
 
 #endif

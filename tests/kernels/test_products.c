@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 
 #include "kernels/harness.h"
 #include "kernels/pack.h"
@@ -173,6 +174,24 @@ static void gemm_u8_by_spans(trial *t)
              shape_spans);
 }
 
+/* With an odd number of channels, pairs reach from one tap to the next. */
+static void pairs_across_taps(trial *t)
+{
+    qm_filters f = {.integer = true, .count = 2};
+    f.channels = draw_size(t, 1, 5, 3);
+    f.channel_stride = f.taps = draw_size(t, 2, 4, 9);
+    f.filter_stride = f.channels * f.taps;
+    int8_t *w = memset(guarded(t, f.count * f.filter_stride), 0, f.count * f.filter_stride);
+    const size_t first = draw_size(t, 0, f.filter_stride - 2, 0);
+    for (size_t k = first; k < first + 2; k++)
+        w[f.filter_stride + k % f.channels * f.taps + k / f.channels] = 100;
+    f.weights = w;
+    bool *safe = exact_output(t, sizeof *safe);
+    MEASURE (t, f.count * f.filter_stride)
+        *safe = qm_pairs_are_safe(&f);
+    EXPECT(*safe == (first % 2 == 1), "the pairs are misjudged");
+}
+
 static void gemm_f32(trial *t)
 {
     const qm_tile tile = t->kernels.gemm_f32_tile;
@@ -197,6 +216,7 @@ int main(int argc, char **argv)
     static const kernel_case cases[] = {{"gemm_u8", gemm_u8},
                                         {"gemm_u8_paired", gemm_u8_paired},
                                         {"gemm_u8_by_spans", gemm_u8_by_spans},
+                                        {"pairs_across_taps", pairs_across_taps},
                                         {"gemm_f32", gemm_f32}};
     return run_kernel_cases(cases, QM_COUNT(cases), argc, argv);
 }

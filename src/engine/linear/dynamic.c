@@ -90,9 +90,14 @@ static void multiply(const qm_linear *l, const qm_kernels *kernels, const qm_lin
                     .c_stride = l->columns,
                     .row_sums = zero_points,
                     .row_scales = scales,
-                    .energies = form->measure && share->rows > 1 ? derived : NULL,
                     .energy_stride = l->row_bytes / sizeof(int32_t),
                     .centre = ((const qm_affine *)maps)->zero_point};
+    const size_t tried = QM_MIN(share->rows, form->tile.rows);
+    if (form->measure &&
+        qm_spans_pay(gemm.depth, l->width, (const int32_t *)l->packed + 2 * l->width, tried,
+                     (const int32_t *)derived + (share->rows - tried) / 2 * gemm.energy_stride,
+                     gemm.energy_stride))
+        gemm.energies = derived;
     for (size_t panel = share->first; panel < share->end; panel++) {
         const size_t column = panel * l->width;
         const int32_t *sums = (const void *)(l->packed + panel * l->panel_bytes);

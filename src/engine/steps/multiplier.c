@@ -5,7 +5,8 @@ enum {
     BLOCK_ROWS = 192,
     TASKS_PER_THREAD = 4,
     LEAST_TASK_MACS = 200 * 1000,
-    LEAST_MEASURED_PANELS = 2
+    LEAST_MEASURED_DEPTH = 2 * QM_SPAN,
+    LEAST_MEASURED_PANELS = 4
 };
 
 static void choose_form(qm_multiplier *m, const qm_kernels *kernels, bool paired)
@@ -126,15 +127,26 @@ static void widen_rows(const qm_multiplier *m, qm_gemm *gemm, int16_t *wide)
     gemm->a_stride = m->depth;
 }
 
-/* The energies of a row take less room than its widened codes would. */
-static void measure_rows(const qm_multiplier *m, qm_gemm *gemm, int32_t *energies)
+static void measure_rows(const qm_multiplier *m, const qm_gemm *gemm, size_t first, size_t count,
+                         int32_t *energies)
 {
-    gemm->energies = energies;
+    for (size_t row = 0; row < count; row++)
+        m->form.measure(m->depth, (const uint8_t *)gemm->a + (first + row) * gemm->a_stride,
+                        gemm->centre, energies + row * gemm->energy_stride);
+}
+
+/* Tries a tile from the middle first. A row's energies take less room than its widened codes. */
+static void measure_if_it_pays(const qm_multiplier *m, const void *panel, qm_gemm *gemm,
+                               int32_t *energies)
+{
+    const size_t rows = QM_MIN(gemm->rows, m->tile.rows);
     gemm->energy_stride = qm_span_room(m->depth);
     gemm->centre = m->weights.filters.input_zero_point;
-    for (size_t row = 0; row < gemm->rows; row++)
-        m->form.measure(m->depth, (const uint8_t *)gemm->a + row * gemm->a_stride, gemm->centre,
-                        energies + row * gemm->energy_stride);
+    measure_rows(m, gemm, (gemm->rows - rows) / 2, rows, energies);
+    if (!qm_spans_pay(m->depth, m->tile.columns, panel, rows, energies, gemm->energy_stride))
+        return;
+    measure_rows(m, gemm, 0, gemm->rows, energies);
+    gemm->energies = energies;
 }
 
 void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *share,
@@ -155,9 +167,9 @@ void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *shar
     }
     if (weights->filters.integer && m->form.widen)
         widen_rows(m, &gemm, (int16_t *)(spare + cut->block_rows));
-    if (weights->filters.integer && m->form.measure && m->depth >= QM_SPAN && share->rows > 1 &&
-        cut->part_panels >= LEAST_MEASURED_PANELS)
-        measure_rows(m, &gemm, spare + cut->block_rows);
+    if (weights->filters.integer && m->form.measure && share->rows > 1 &&
+        m->depth >= LEAST_MEASURED_DEPTH && cut->part_panels >= LEAST_MEASURED_PANELS)
+        measure_if_it_pays(m, share->packed, &gemm, spare + cut->block_rows);
     const size_t first = share->part * cut->part_panels;
     for (size_t panel = first; panel < QM_MIN(first + cut->part_panels, m->panels); panel++) {
         const size_t column = panel * m->tile.columns;

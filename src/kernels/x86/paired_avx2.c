@@ -203,15 +203,21 @@ INLINE void multiply_by_spans(const qm_gemm *gemm, void *context, size_t row, si
         add_widely(o, gemm->depth % QM_SPAN, out, VECTORS, out);
 }
 
-static void gemm_u8_paired(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
+/* Not inlined, so that the plain product keeps its registers. */
+__attribute__((noinline)) static void gemm_by_spans(const qm_gemm *gemm, const qm_requant *requant,
+                                                    size_t channel)
 {
-    if (!gemm->energies) {
-        multiply_tiles(gemm, requant, channel, multiply_widely, NULL);
-        return;
-    }
     spans s;
     find_spans(gemm, &s);
     multiply_tiles(gemm, requant, channel, multiply_by_spans, &s);
+}
+
+static void gemm_u8_paired(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
+{
+    if (gemm->energies)
+        gemm_by_spans(gemm, requant, channel);
+    else
+        multiply_tiles(gemm, requant, channel, multiply_widely, NULL);
 }
 
 /* ---- Measuring activations ---- */
