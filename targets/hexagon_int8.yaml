@@ -2,7 +2,7 @@ version: 1
 name: hexagon_int8
 id: 801
 description: Qualcomm Hexagon, with a scale for each channel of weights
-checked: documentation
+checked: tool
 definition: ours
 extends: qnn_dsp_int8
 

@@ -2,7 +2,7 @@ version: 1
 name: qnn_dsp_int8
 id: 304
 description: Qualcomm QNN on the DSP
-checked: documentation
+checked: tool
 extends: ppl_dsp_int8
 export: encodings
 

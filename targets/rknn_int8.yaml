@@ -3,7 +3,7 @@ version: 1
 name: rknn_int8
 id: 601
 description: Rockchip NPUs, through RKNN-Toolkit2
-checked: documentation
+checked: tool
 
 formats:
   activation: {type: int8}

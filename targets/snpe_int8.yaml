@@ -2,5 +2,5 @@ version: 1
 name: snpe_int8
 id: 302
 description: Qualcomm SNPE
-checked: documentation
+checked: tool
 extends: qnn_dsp_int8

@@ -122,9 +122,9 @@ static qm_status open_folder(exporter *e, const char *path)
 static qm_status run_stages(exporter *e, qm_module *source, const char *path,
                             qm_export_report *report)
 {
-    if (e->options->format)
-        QM_TRY(qm_choose(e->options->format, qm_export_format_names, QM_EXPORT_FORMAT_COUNT,
-                         &e->format, e->err));
+    if (e->options->format && qm_choose(e->options->format, qm_export_format_names,
+                                        QM_EXPORT_FORMAT_COUNT, &e->format, e->err) != QM_OK)
+        return QM_ERR_ARGUMENT;
     if (!is_quantized(source))
         return QM_FAIL(e->err, QM_ERR_ARGUMENT, "%s: nothing in it is quantized", source->path);
     QM_TRY(qm_module_clone(source, &e->module, e->err));

@@ -209,6 +209,26 @@ def network(g):
     return g("Gemm", features, g.weights(10, 16), g.normal(10), transB=1)
 
 
+AWKWARD = ["in put:0", 'say "a\\b"', "line\nbreak", "é" * 300, "é" * 301, "a#0", "a_0", "x_param_0"]
+
+
+def awkward_model(folder):
+    """Awkward names for all tensors, and for nodes those of `AWKWARD`, of others, and none."""
+    g = Graph()
+    model = g.model(network(g))
+    tensors = ["x0", *(node.output[0] for node in model.graph.node)]
+    awkward = [name + suffix for suffix in ("", "_min", "_max") for name in AWKWARD]
+    names = dict(zip(tensors, awkward, strict=False))
+    names[tensors[-1]] = "out put:0"
+    for node, name in zip(model.graph.node, [*AWKWARD[::-1], "", "", "same"] * 2, strict=False):
+        node.name = name
+        node.input[:] = [names.get(each, each) for each in node.input]
+        node.output[:] = [names[each] for each in node.output]
+    for port in (*model.graph.input, *model.graph.output):
+        port.name = names[port.name]
+    return save(model, folder / "model.onnx"), [{AWKWARD[0]: x["x0"]} for x in g.samples(2)]
+
+
 def conv(channels, filters, kernel=3, then=lambda g, y: y, **attributes):
     def build(g, x):
         return then(g, g.conv(x, channels, filters, kernel, **attributes))

@@ -122,12 +122,16 @@ def average(g, x):
     return g.conv(g("GlobalAveragePool", g.conv(x, 8, 8)), 8, 8, 1)
 
 
+def resized(g, x):
+    return g.conv(g("Resize", g.conv(x, 8, 8), "", [1.0, 1.0, 2.0, 2.0], mode="linear"), 8, 8)
+
+
 def uneven_parts(g, x):
     small, large = g.conv(x, 8, 8), g("Mul", g.conv(x, 8, 8), 9.0)
     return g("MaxPool", g("Concat", small, large, axis=1), kernel_shape=[2, 2])
 
 
-@pytest.mark.parametrize("build", [wide_pool, average, uneven_parts])
+@pytest.mark.parametrize("build", [wide_pool, average, resized, uneven_parts])
 def test_no_scale_is_lent_to_a_tensor_that_it_does_not_fit(qmill, mnn, tmp_path, build):
     made = exported_case(qmill, tmp_path, TARGET, [1, 8, 12, 12], build)
     (model, _), forecast = convert(made), made.forecast()

@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from exports import LAYERS, OTHERS, REQUIRED, conv, export, exported_case, mostly_slow
+from exports import (
+    LAYERS,
+    OTHERS,
+    REQUIRED,
+    awkward_model,
+    conv,
+    export,
+    exported_case,
+    mostly_slow,
+)
 from graphs import Graph, assert_close, declare, lowest_sqnr
 
 TARGET = "ncnn_int8"
@@ -63,6 +72,21 @@ def test_layer_runs_in_int8(qmill, ncnn, tmp_path, name):
     # A wrong code would move a result by a thousandth of the range. On x86, ncnn scales the sums of
     # a depthwise layer by an approximate reciprocal.
     assert_close(*both_results(ncnn, made), share=5e-4 if name == "depthwise" else 1e-6)
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+def test_activations_inside_layers(qmill, ncnn, tmp_path, op):
+    def build(g, x):
+        x = g("Conv", x, g.weights(8, 8, 1))
+        layers = [g(op, x, g.weights(8, 8, 3)) for _ in range(4)]
+        ends = [g("Relu", layers[0]), g("LeakyRelu", layers[1]), g("Clip", layers[2], -0.5, 0.3)]
+        read_again = g("Relu", layers[3])
+        return [g("Sum", *ends, read_again), read_again]
+
+    made = exported_case(qmill, tmp_path, TARGET, [1, 8, 20], build)
+    fused = [settings.get("9") for _, _, _, settings in param_layers(made.file("param"))]
+    assert sorted(filter(None, fused)) == ["1", "2", "3"]
+    assert_close(*both_results(ncnn, made), share=1e-5)
 
 
 def test_ties_go_as_forecast(qmill, ncnn, tmp_path):
@@ -245,3 +269,12 @@ def test_real_model_agrees_layer_by_layer(ncnn, real, name):
     theirs = {n: x.reshape(whole[n].shape) for n, x in run(ncnn, made, sample, names).items()}
     assert_close([theirs], [made.forecast_by_layer(sample, theirs)], share=2e-3)
     made.assert_as_accurate({port["name"]: theirs[port["name"]] for port in made.part["outputs"]})
+
+
+def test_awkward_names_break_no_file(qmill, ncnn, tmp_path):
+    made = export(qmill, *awkward_model(tmp_path), TARGET)
+    assert_close(*both_results(ncnn, made), share=0.02)
+    assert int8_from_table(made) == made.file("bin").read_bytes()
+    keys = [line.split(" ")[0] for line in made.file("table").read_text("ascii").splitlines()]
+    assert ["_param_" in key for key in keys] == [True] * 7 + [False] * 7
+    assert max(map(len, keys)) < 256

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import common
-from exports import LAYERS, assert_within_a_step, export_graph, steps_of
+from exports import LAYERS, code_differences, export_graph, steps_of
 from graphs import Graph
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,10 @@ def test_layers_agree(qmill, tmp_path, target):
     made = export_graph(
         qmill, tmp_path, g, [build(g, g.input(shape)) for shape, build in images], target
     )
-    assert_within_a_step(simulate(made), made.forecast()[0], steps_of(made.quantized))
+    gaps = code_differences(simulate(made), made.forecast()[0], steps_of(made.quantized))
+    # RKNN rounds the weights again, to steps of 128/127 of ours.
+    assert gaps.max() <= (3 if target == "rknn_int8" else 1)
+    assert gaps.mean() < (0.25 if target == "rknn_int8" else 0.01)
 
 
 @pytest.mark.parametrize("target", ["qnn_dsp_int8", "rknn_int8"])

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from exports import export, export_graph, network
-from graphs import Graph, assert_close, assert_same, constants, lowest_sqnr, run_ort, save
+from exports import awkward_model, export, export_graph, network
+from graphs import Graph, assert_close, assert_same, constants, lowest_sqnr, run_ort
 from tables import READERS, requantized
 
 TARGETS = {
@@ -53,26 +53,6 @@ def test_float_model_has_the_original_names_and_clamps(qmill, tmp_path, target):
     assert {"x0", *ends} <= READERS[made.part["format"]](made, floats).keys()
     assert "c0" in constants(floats)
     assert lowest_sqnr(run_ort(floats, made.samples), run_ort(original, made.samples)) > 35
-
-
-AWKWARD = ["in put:0", 'say "a\\b"', "line\nbreak", "é" * 300, "é" * 301, "a#0", "a_0", "x_param_0"]
-
-
-def awkward_model(folder):
-    """Awkward names for all tensors, and for nodes those of `AWKWARD`, of others, and none."""
-    g = Graph()
-    model = g.model(network(g))
-    tensors = ["x0", *(node.output[0] for node in model.graph.node)]
-    awkward = [name + suffix for suffix in ("", "_min", "_max") for name in AWKWARD]
-    names = dict(zip(tensors, awkward, strict=False))
-    names[tensors[-1]] = "out put:0"
-    for node, name in zip(model.graph.node, [*AWKWARD[::-1], "", "", "same"] * 2, strict=False):
-        node.name = name
-        node.input[:] = [names.get(each, each) for each in node.input]
-        node.output[:] = [names[each] for each in node.output]
-    for port in (*model.graph.input, *model.graph.output):
-        port.name = names[port.name]
-    return save(model, folder / "model.onnx"), [{AWKWARD[0]: x["x0"]} for x in g.samples(2)]
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -30,23 +30,22 @@ static void mark(ledger *l, const qm_value *value)
         l->scaled[value->id] = true;
 }
 
-/* MNN 3.6 takes wrong maxima of codes in such windows. */
-static bool has_wide_window(const qm_node *pool)
+/* On codes, MNN 3.6 takes wrong maxima in wide windows, and resizes without regard to scales. */
+static bool fails_on_codes(const qm_node *node)
 {
-    const qm_ints kernel = qm_attr_ints(pool, "kernel_shape");
+    const qm_ints kernel = qm_attr_ints(node, "kernel_shape");
     for (size_t i = 0; i < kernel.count; i++)
         if (kernel.items[i] > 3)
             return true;
-    return false;
+    return qm_node_is(node, "Resize");
 }
 
-/* Whether rounding before the node gives in MNN the same as rounding after it. */
+/* Whether rounding before the node gives the same as rounding after it. */
 static bool commutes(const qm_node *node)
 {
-    if (has_wide_window(node) || qm_node_is(node, "Resize"))
-        return false;
-    return qm_moves_elements(node) || strstr(node->op, "MaxPool") || qm_node_is(node, "Relu") ||
-           qm_node_is(node, "Clip") || qm_node_is(node, "Identity");
+    return !fails_on_codes(node) &&
+           (qm_moves_elements(node) || strstr(node->op, "MaxPool") || qm_node_is(node, "Relu") ||
+            qm_node_is(node, "Clip") || qm_node_is(node, "Identity"));
 }
 
 static bool lends(const qm_node *node)
@@ -94,7 +93,7 @@ static void follow_forward(ledger *l, qm_node *node)
     for (size_t i = 0; i < node->input_count; i++) {
         if (!is_scaled(l, data_input(node, i)))
             continue;
-        if (!is_exact && !is_scaled(l, node->outputs[0]))
+        if (fails_on_codes(node) || (!is_exact && !is_scaled(l, node->outputs[0])))
             shield_input(node, i);
         for (size_t k = 0; is_exact && k < node->output_count; k++)
             mark(l, node->outputs[k]);

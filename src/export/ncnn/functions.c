@@ -48,12 +48,13 @@ static qm_status tuned(qm_net *net, const qm_translator *row)
 }
 
 /* Whether the layer with weights that makes the node's input can apply the node too. If so, its
- * blob is left to take the name of the node's output. */
+ * blob is left to take the name of the node's output. An output of the model may need another blob.
+ */
 static bool fuses(qm_net *net)
 {
     const qm_value *input = qm_node_input(net->node, 0);
     if (!input->producer || !input->producer->definition->weight_axis ||
-        !qm_value_sole_reader(input))
+        !qm_value_sole_reader(input) || net->node->outputs[0]->is_output)
         return false;
     qm_ncnn_layer *layer = qm_net_layer(net, net->blobs[input->id]);
     if (layer->filter_count > 0)
