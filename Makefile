@@ -12,6 +12,7 @@
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
 #   make bench      speed against ONNX Runtime, peak memory, the operator library, huge graphs
 #   make accuracy   accuracy against ONNX Runtime's quantizer
+#   make targets    each target's accuracy, against plain min-max
 #   make modes      the dynamic and weight-only modes, against ONNX Runtime
 #   make survey     18 real models of all kinds, against ONNX Runtime's quantizer
 #
@@ -34,6 +35,7 @@ TEST_ENV := .cache/venv-test
 BENCH_ENV := .cache/venv-bench
 VENDORS := .cache/vendors
 SIMULATORS := .cache/aimet/ready .cache/rknn/ready
+AKIDA_ENV := .cache/venv-akida
 EXECUTORCH := .cache/executorch
 TRANSFORMERS := detr_resnet50 distilbert gpt2 vit_b16 whisper_tiny_encoder
 C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name '*.cpp')
@@ -41,7 +43,7 @@ C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name 
 export QMILL := $(CURDIR)/build/qmill
 
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
-    test-cross test-vendors format models bench accuracy modes survey
+    test-cross test-vendors format models bench accuracy targets modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
 .NOTPARALLEL:
 
@@ -95,8 +97,11 @@ test-sanitize:
 test-interop: test-build $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so $(VENDORS)/ready
 	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile -m "not slow"
 
-test-vendors: all models $(VENDORS)/ready $(SIMULATORS)
-	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) tests/vendors
+test-vendors: all models $(VENDORS)/ready $(SIMULATORS) $(AKIDA_ENV)/ready
+	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) tests/vendors tests/interop/test_targets.py
+	$(BENCH_ENV)/bin/pytest tests/vendors/against_qnnpack.py
+	PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION=python $(BENCH_ENV)/bin/pytest -W ignore tests/vendors/against_ppq.py
+	$(AKIDA_ENV)/bin/pytest -W ignore tests/vendors/against_quantizeml.py
 
 test-torch: all $(BENCH_ENV)/ready
 	$(BENCH_ENV)/bin/pytest tests/oplib/against_torch.py
@@ -136,6 +141,9 @@ bench: all models $(EXECUTORCH)/bridge.so
 
 accuracy: all models
 	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)
+
+targets: all models
+	$(BENCH_ENV)/bin/python bench/targets.py $(ARGS)
 
 modes: all $(BENCH_ENV)/ready
 	$(BENCH_ENV)/bin/python bench/fetch_models.py distilbert gpt2_decoder

@@ -34,13 +34,17 @@ class Score(NamedTuple):
         return [f"{figure:.2f}" for figure in self]
 
 
-def score(expected: peer.Floats, actual: peer.Floats, classes: list[int]) -> Score:
-    """Scores the `actual` logits against the float model's and against the true classes."""
+def sqnr_db(expected: peer.Floats, actual: peer.Floats) -> float:
     signal = np.square(expected, dtype=np.float64).sum()
     noise = np.square(actual - expected, dtype=np.float64).sum()
+    return 10 * math.log10(signal / noise) if noise else math.inf
+
+
+def score(expected: peer.Floats, actual: peer.Floats, classes: list[int]) -> Score:
+    """Scores the `actual` logits against the float model's and against the true classes."""
     answers = actual.argmax(axis=1)
     return Score(
-        sqnr_db=10 * math.log10(signal / noise) if noise else math.inf,
+        sqnr_db=sqnr_db(expected, actual),
         agreement=100 * float(np.mean(answers == expected.argmax(axis=1))),
         top1=100 * float(np.mean(answers == classes)),
     )
@@ -71,9 +75,9 @@ class Evaluation:
         data = ["--data", self._folder, "--labels", self._folder / LABELS]
         options = [*self._preprocessing.flags(), "--threads", self._threads]
         report = common.qmill("compare", self._model, file, *data, *options)
-        sqnr_db = report["outputs"][0]["sqnr_db"]  # JSON has no infinity.
+        decibels = report["outputs"][0]["sqnr_db"]  # JSON has no infinity.
         return Score(
-            math.inf if sqnr_db is None else sqnr_db, report["agreement"], report["top1_quant"]
+            math.inf if decibels is None else decibels, report["agreement"], report["top1_quant"]
         )
 
 
@@ -110,13 +114,7 @@ def benchmark(model: Path, calib: Path, evaluation: Evaluation, settings: list[s
 
 def main() -> None:
     parser = common.argument_parser(__doc__, DEFAULT_MODELS)
-    parser.add_argument(
-        "--eval",
-        type=common.image_folder,
-        default=str(common.DATA / "imagenet" / "eval"),
-        metavar="DIR",
-        help=f"evaluation images, with a line `name class` each in {LABELS} (default: %(default)s)",
-    )
+    common.add_evaluation_folder(parser)
     parser.add_argument(
         "--settings",
         nargs="+",
@@ -125,10 +123,9 @@ def main() -> None:
         help="those of ONNX Runtime's quantizer to try (default: all)",
     )
     args = parser.parse_args()
-    if args.calib.samefile(args.eval):
-        parser.error("calibrating on the evaluation images would flatter the results")
+    common.require_apart(parser, args)
     if not (args.eval / LABELS).is_file():
-        parser.error(f"{args.eval} has no {LABELS}")
+        parser.error(f"{args.eval} has no {LABELS}, with a line `name class` for each image")
     common.require(args.models)
 
     for model in args.models:

@@ -100,6 +100,21 @@ def argument_parser(description: str, default_models: Sequence[Path]) -> argpars
     return parser
 
 
+def add_evaluation_folder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--eval",
+        type=image_folder,
+        default=str(DATA / "imagenet" / "eval"),
+        metavar="DIR",
+        help="evaluation images (default: %(default)s)",
+    )
+
+
+def require_apart(parser: argparse.ArgumentParser, args: argparse.Namespace) -> None:
+    if args.calib.samefile(args.eval):
+        parser.error("calibrating on the evaluation images would flatter the results")
+
+
 def require(models: Iterable[Path]) -> None:
     """Stops with a message unless qmill and all of `models` exist."""
     if not QMILL.is_file():

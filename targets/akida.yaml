@@ -2,7 +2,7 @@
 version: 1
 name: akida
 description: BrainChip Akida 2.0
-checked: documentation
+checked: runtime
 
 rounding: half_up
 requantize: single_rounding
@@ -16,7 +16,7 @@ formats:
   # Add can only shift its inputs.
   addend: {type: int8, symmetric: true, power_of_two: true, min_scale: 2^-7}
   weight: {type: int8, range: [-127, 127], symmetric: true, per: channel}
-  bias: {type: int32}
+  bias: {type: int32, significant_bits: 8}
 
 configs:
   weighted: {input: activation, weight: weight, bias: bias, output: activation, accumulator_bits: 32}

@@ -3,7 +3,7 @@
 version: 1
 name: x86
 description: x86 runtimes that saturate on AVX2, with a reduced range
-checked: documentation
+checked: runtime
 extends: qnnpack
 
 add: requantize

@@ -29,7 +29,7 @@ static qm_status find_layout(const qm_call *call, layout *out)
         return QM_OK;
     int axis;
     QM_TRY(qm_call_axis(call, 1, &axis));
-    *out = (layout){qm_around_axis(x, axis), (size_t)block_size};
+    *out = (layout){qm_around_axis(x, axis), qm_to_size(block_size)};
     if (block_size == 0)
         return qm_require_count(call, 1, out->around.size);
     qm_shape blocks = x->shape;

@@ -32,23 +32,28 @@ static size_t count_inputs(const qm_unit *unit, const qm_use *use, size_t channe
     return flattens && inputs.channels % channels == 0 ? inputs.channels : 0;
 }
 
+/* The layers that read a site. */
+typedef struct {
+    bool any, dense;
+} readers;
+
 static bool can_have_shares(const qm_sites *sites, const qm_dispatch *dispatch, const qm_site *site,
-                            bool *has_dense_reader)
+                            readers *found)
 {
     const qm_channels *seen = &sites->statistics[site->value->id].peaks;
     const qm_format full = qm_format_of(site->format.dtype);
     if (!site->format.per_channel || site->given || site->next || site->leader->followers > 0 ||
         seen->channels < 2 || site->format.min > full.min || site->format.max < full.max)
         return false;
-    bool any = false;
+
     QM_EACH_USE (use, site->value) {
         const qm_unit *unit = reader_at(dispatch, use);
         if (unit && count_inputs(unit, use, seen->channels) == 0)
             return false;
-        any |= unit != NULL;
-        *has_dense_reader |= unit && (unit->layer.shape.rank == 2 || unit->layer.shape.dims[1] > 1);
+        found->any |= unit != NULL;
+        found->dense |= unit && (unit->layer.shape.rank == 2 || unit->layer.shape.dims[1] > 1);
     }
-    return any;
+    return true;
 }
 
 /* A dense reader pays for a channel's finer codes with coarser weights, as in equalization. */
@@ -96,10 +101,11 @@ qm_status qm_scale_channels(qm_sites *sites, qm_dispatch *dispatch, bool refines
     for (size_t id = 0; sites->statistics && id < sites->value_count; id++) {
         qm_site *site = sites->by_value[id];
         const qm_channels *seen = &sites->statistics[id].peaks;
-        bool has_dense_reader = false;
-        if (!site || !can_have_shares(sites, dispatch, site, &has_dense_reader))
+        readers found = {0};
+        /* The channels of a result may be classes, most of which the samples never showed. */
+        if (!site || !can_have_shares(sites, dispatch, site, &found) || (refines && !found.any))
             continue;
-        choose_shares(site, seen, refines, has_dense_reader);
+        choose_shares(site, seen, refines, found.dense);
         site->shares = seen->peaks;
         site->channels = seen->channels;
         QM_TRY(hand_to_readers(sites, dispatch, site, err));

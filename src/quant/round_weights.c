@@ -153,8 +153,10 @@ static bool overflows(const rounder *r)
     double *bias = r->sums + 2 * channels;
     bool any = false;
     for (size_t c = 0; c < channels; c++)
-        bias[c] =
-            has_codes ? nearbyint(r->bias[c] / (input.scale * r->maps[c % r->count].scale)) : 0;
+        bias[c] = has_codes
+                      ? qm_round_significant(
+                            r->bias[c] / (input.scale * r->maps[c % r->count].scale), &config->bias)
+                      : 0;
     if (config->accumulator_bits)
         qm_widest_sums(r->layer, &r->job->codes, &r->job->zero_points,
                        (qm_bounds){(float)(config->input.min - input.zero_point),

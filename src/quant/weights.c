@@ -66,7 +66,7 @@ static qm_value *add_integer_bias(const job *j, const char *stem)
     qm_value *scale = add_parameters(j->graph, stem, "_scale", QM_FLOAT32, count);
     for (size_t c = 0; codes && scale && c < layer->channels; c++) {
         const float step = j->input.scale * (float)qm_tensor_double(weight_scale, c % scales);
-        const double code = nearbyint(j->bias[c] / step);
+        const double code = qm_round_significant(j->bias[c] / step, &j->unit->config.bias);
         if (!(fabs(code) <= INT32_MAX))
             return NULL;
         ((float *)scale->tensor.data)[c % count] = step;

@@ -8,14 +8,10 @@ const char *const qm_add_rule_names[] = {"requantize", "shift_up", "shift_away"}
 const char *const qm_rounding_names[] = {"half_even", "half_away", "half_up"};
 
 /* Writes the ratio as multiplier * 2^(exponent - 31), with the multiplier's top bit set. A short
- * multiplier has no shift to spare, so a power of two becomes its largest value. */
+ * multiplier that rounds up to the next power of two saturates instead. */
 static int32_t split_ratio(double ratio, int bits, int *exponent)
 {
-    double fraction = frexp(ratio, exponent);
-    if (bits && fraction == 0.5) {
-        fraction = 1;
-        --*exponent;
-    }
+    const double fraction = frexp(ratio, exponent);
     int64_t multiplier = bits ? QM_MIN(llrint(ldexp(fraction, bits)), (1LL << bits) - 1)
                                     << (QM_MULTIPLIER_BITS - bits)
                               : llround(ldexp(fraction, QM_MULTIPLIER_BITS));

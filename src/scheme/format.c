@@ -74,6 +74,16 @@ qm_affine qm_affine_for_range(const qm_format *format, float low, float high)
         scale, format->min + (int32_t)nearbyint(below / (scale > (float)exact ? scale : exact))};
 }
 
+double qm_round_significant(double value, const qm_format *format)
+{
+    int bits;
+    (void)frexp(value, &bits);
+    const int shift = format->significant_bits && bits >= format->significant_bits
+                          ? bits + 1 - format->significant_bits
+                          : 0;
+    return ldexp(nearbyint(ldexp(value, -shift)), shift);
+}
+
 double qm_code_for(float value, qm_affine affine, const qm_format *format, qm_rounding rounding)
 {
     const float steps = value / affine.scale;

@@ -20,7 +20,8 @@ typedef struct {
     bool per_group;  /* of those channels, a grouped convolution's groups each share a scale */
     bool safe_pairs; /* two neighbouring weights never add up to more than 128 */
     bool power_of_two;
-    int32_t block;                 /* the weights that share a scale, or QM_ANY_BLOCK; else 0 */
+    int32_t block;        /* the weights that share a scale, or QM_ANY_BLOCK; else 0 */
+    int significant_bits; /* of a bias that is stored as a short code and a shift; else 0 */
     float least_scale, most_scale; /* 0 where there is no bound */
     qm_affine fixed;               /* the only map allowed, unless its scale is 0 */
 } qm_format;
@@ -63,6 +64,9 @@ static inline float qm_decode(int32_t code, qm_affine affine)
 {
     return (float)((int64_t)code - affine.zero_point) * affine.scale;
 }
+
+/* The nearest whole number that has no more than the significant bits, with the sign. */
+double qm_round_significant(double value, const qm_format *format);
 
 /* The code in any format, as a number that the format's type holds exactly. */
 double qm_code_for(float value, qm_affine affine, const qm_format *format, qm_rounding rounding);

@@ -12,6 +12,7 @@ enum {
     MAX_SCALE,
     SCALE,
     ZERO_POINT,
+    SIGNIFICANT_BITS,
     KEYS
 };
 
@@ -76,9 +77,9 @@ static qm_status read_scales(const qm_yaml *yaml, const yaml_node_t *const *fiel
 
 qm_status qm_read_format(qm_yaml *yaml, const yaml_node_t *node, qm_format *format)
 {
-    static const char *const keys[KEYS] = {"type",       "range",      "symmetric",    "per",
-                                           "block_size", "safe_pairs", "power_of_two", "min_scale",
-                                           "max_scale",  "scale",      "zero_point"};
+    static const char *const keys[KEYS] = {
+        "type",         "range",     "symmetric", "per",   "block_size", "safe_pairs",
+        "power_of_two", "min_scale", "max_scale", "scale", "zero_point", "significant_bits"};
     const yaml_node_t *fields[KEYS];
     QM_TRY(qm_yaml_fields(yaml, node, keys, KEYS, TYPE + 1, fields));
     QM_TRY(read_type(yaml, fields[TYPE], format));
@@ -86,6 +87,12 @@ qm_status qm_read_format(qm_yaml *yaml, const yaml_node_t *node, qm_format *form
         QM_TRY(read_range(yaml, fields[RANGE], format));
     QM_TRY(qm_yaml_bool(yaml, fields[SYMMETRIC], &format->symmetric));
     QM_TRY(qm_yaml_bool(yaml, fields[SAFE_PAIRS], &format->safe_pairs));
+    int64_t bits = 0;
+    QM_TRY(qm_yaml_int(yaml, fields[SIGNIFICANT_BITS], 2, 32, &bits));
+    if (bits && format->dtype != QM_INT32)
+        return QM_YAML_FAIL(yaml, fields[SIGNIFICANT_BITS],
+                            "only an int32 bias has significant bits");
+    format->significant_bits = (int)bits;
     QM_TRY(read_granularity(yaml, fields, format));
     QM_TRY(read_scales(yaml, fields, format));
     return qm_yaml_locate(yaml, node, qm_format_check(format, yaml->err));

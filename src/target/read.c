@@ -174,7 +174,14 @@ static qm_status read_chain(chain *c, const char *name, qm_target *target, qm_er
     target->placement.platform = target->info.name;
     target->info.yaml =
         qm_arena_printf(&target->arena, "%.*s", (int)text.size, (const char *)text.data);
-    return target->info.yaml ? qm_read_offers(sections, c->count, &target->offers) : QM_NOMEM(err);
+    if (!target->info.yaml)
+        return QM_NOMEM(err);
+    const qm_status status = qm_read_offers(sections, c->count, &target->offers);
+    /* What is wrong in a base is most likely so by what this file replaces. */
+    const size_t length = strlen(name);
+    const bool in_base = status != QM_OK && c->count > 1 && err &&
+                         (strncmp(err->message, name, length) != 0 || err->message[length] != ':');
+    return in_base ? qm_yaml_locate(c->files, c->fields[0][EXTENDS], status) : status;
 }
 
 qm_status qm_read_target(const char *name, qm_target *target, qm_error *err)

@@ -1,4 +1,4 @@
-/* What a device accepts. docs/targets.md describes the file that says so. */
+/* What a device accepts. docs/target-files.md describes the file that says so. */
 #ifndef QM_TARGET_TARGET_H
 #define QM_TARGET_TARGET_H
 

@@ -60,7 +60,7 @@ TEST(a_short_multiplier_keeps_its_top_bits)
     static const struct {
         float factor;
         int32_t wanted; /* for a sum of 1024 */
-    } cases[] = {{0.3F, 308}, {0.25F, 255}, {0.4999F, 510}};
+    } cases[] = {{0.3F, 308}, {0.25F, 256}, {0.4999F, 510}};
     const qm_arithmetic eight_bits = {.requantize = QM_RULE_SINGLE_ROUNDING, .multiplier_bits = 8};
     qm_arena arena = {0};
     for (size_t i = 0; i < QM_COUNT(cases); i++) {

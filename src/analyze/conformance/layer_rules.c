@@ -57,6 +57,14 @@ static void check_bias_unit(const qm_layer *layer, const qm_encoding *bias, qm_a
     }
 }
 
+static void check_bias_bits(const qm_tensor *codes, const qm_format *format, qm_findings *findings)
+{
+    for (size_t i = 0; i < qm_tensor_count(codes); i++)
+        if (qm_round_significant(qm_tensor_double(codes, i), format) != qm_tensor_double(codes, i))
+            QM_FIND(findings, "its bias must be a code of %d bits and a shift",
+                    format->significant_bits);
+}
+
 static void check_accumulator(const qm_layer *layer, const qm_config *config,
                               const qm_encoding parts[3], qm_arena *arena, qm_findings *findings)
 {
@@ -99,6 +107,8 @@ void qm_check_layer(const qm_unit *unit, const qm_config *config, qm_findings *f
         check_groups(layer, weight, findings);
     if (has_bias && bias->scales && input->scales)
         check_bias_unit(layer, bias, qm_map_at(input, 0), weight, findings);
+    if (has_bias && config->bias.significant_bits)
+        check_bias_bits(bias->codes, &config->bias, findings);
     qm_arena arena = {0};
     if (config->weight.safe_pairs)
         check_pairs(layer, weight, &arena, findings);

@@ -58,6 +58,26 @@ static bool find_clamp_in_steps(const qm_node *encoder, float bounds[2])
     return true;
 }
 
+/* Only a float bias can be folded. It is rounded to the unit of the sums again afterwards. */
+static void decode_bias(qm_node *node)
+{
+    qm_layer layer;
+    if (!node || !qm_layer_of(node, &layer) || !layer.bias || !layer.bias->producer ||
+        !qm_layer_has_channel_bias(&layer) ||
+        !qm_converts_by_channel(layer.bias->producer, qm_stored_tensor(layer.bias)->shape.rank - 1,
+                                layer.channels))
+        return;
+    const qm_node *decoder = layer.bias->producer;
+    const qm_tensor zeros = {QM_FLOAT32, {1, {(int64_t)layer.channels}}, NULL};
+    qm_value *floats = qm_graph_add_constant(node->graph, layer.bias->name, "_floats", &zeros);
+    for (size_t c = 0; floats && c < layer.channels; c++)
+        qm_store_double(QM_FLOAT32, floats->tensor.data, c,
+                        (qm_of_channel(qm_node_input(decoder, 0), c) -
+                         qm_of_channel(qm_node_input(decoder, 2), c)) *
+                            qm_of_channel(qm_node_input(decoder, 1), c));
+    qm_node_set_input(node, 2, floats);
+}
+
 /* Quantize(Clip(x), scales) becomes Quantize(Clip(x / scales), 1), whose division can be folded. */
 static bool divide_before_encoding(qm_graph *graph, const qm_match *match)
 {
@@ -72,10 +92,11 @@ static bool divide_before_encoding(qm_graph *graph, const qm_match *match)
     for (int axis = 1; axis < scales.shape.rank; axis++)
         scales.shape.dims[axis] = 1;
 
-    qm_value *steps = qm_add_value_like(x, "_steps", QM_FLOAT32);
+    qm_value *steps = qm_add_value_like(x, "_steps", QM_FLOAT32),
+             *exact = clamps ? qm_node_input(x->producer, 0) : x;
+    decode_bias(exact->producer);
     qm_graph_add_node(graph, encoder, "Div",
-                      QM_INPUTS(clamps ? qm_node_input(x->producer, 0) : x,
-                                qm_graph_add_constant(graph, x->name, "_scales", &scales)),
+                      QM_INPUTS(exact, qm_graph_add_constant(graph, x->name, "_scales", &scales)),
                       steps);
     if (clamps) {
         qm_value *clamped = qm_add_value_like(x, "_clamped", QM_FLOAT32);

@@ -1,0 +1,67 @@
+"""Measures each target's default quantization against plain min-max under the same rules.
+
+The figure is the SQNR of a classifier's logits, as qmill simulates the target. Plain min-max is
+`--effort fast`. The command fails if the default is the worse for any target.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import common
+from accuracy import sqnr_db
+from peer import Floats
+
+
+def logits(file: Path, images: Path, flags: list[str]) -> Floats:
+    with common.scratch() as folder:
+        common.qmill("run", file, "--input", images, *flags, "-o", folder / "out.npz")
+        with np.load(folder / "out.npz") as archive:
+            (result,) = archive.values()
+    return np.asarray(result)
+
+
+def benchmark(model: Path, calib: Path, images: Path, targets: list[str], threads: int) -> bool:
+    flags = [*common.preprocessing_of(model).flags(), "--threads", str(threads)]
+    expected = logits(model, images, flags)
+
+    def measure(target: str, effort: str) -> float:
+        with common.scratch() as folder:
+            options = ["--target", target, "--effort", effort, "--threads", threads]
+            common.quantize(model, calib, folder / "out.onnx", *options)
+            return sqnr_db(expected, logits(folder / "out.onnx", images, flags))
+
+    rows = [(name, measure(name, "default"), measure(name, "fast")) for name in targets]
+    common.print_table(
+        ["target", "default dB", "min-max dB"],
+        ([name, f"{ours:.1f}", f"{plain:.1f}"] for name, ours, plain in rows),
+    )
+    return all(ours >= plain for _, ours, plain in rows)
+
+
+def main() -> None:
+    parser = common.argument_parser(__doc__, [common.RESNET18])
+    common.add_evaluation_folder(parser)
+    parser.add_argument(
+        "--every", type=common.count, default=6, metavar="N", help="use each Nth image (default: 6)"
+    )
+    parser.add_argument("--targets", nargs="+", metavar="NAME", help="(default: all)")
+    args = parser.parse_args()
+    common.require_apart(parser, args)
+    common.require(args.models)
+    targets = args.targets or [target["name"] for target in common.qmill("targets")]
+
+    leads = True
+    with common.scratch() as images:
+        for image in common.images_in(args.eval)[:: args.every]:
+            (images / image.name).symlink_to(image.resolve())
+        for model in args.models:
+            print(f"## {model.stem} on {len(common.images_in(images))} images\n", flush=True)
+            leads &= benchmark(model, args.calib, images, targets, args.threads)
+    if not leads:
+        sys.exit("plain min-max is the better for some target")
+
+
+if __name__ == "__main__":
+    main()
