@@ -9,7 +9,7 @@ requantize: single_rounding
 multiplier_bits: 8
 add: shift_up
 matching: forward
-policy: all-in
+policy: connected
 
 formats:
   activation: {type: int8, symmetric: true, per: channel}
@@ -42,8 +42,8 @@ patterns:
   - {name: dense, match: Relu(Gemm), configs: weighted, output: own_if_needed}
   - {name: dense, match: Clip(Gemm), configs: weighted, output: own_if_needed}
   - {name: dense, match: Gemm, configs: weighted, output: own_if_needed}
-  - {name: add, match: Relu(Add), configs: add}
-  - {name: add, match: Add, configs: add}
+  - {name: add, match: Relu(Add), when: binary, configs: add}
+  - {name: add, match: Add, when: binary, configs: add}
   - {name: concat, match: Concat, configs: concat, output: shared}
   - {name: transposed conv, match: Clip(ConvTranspose), configs: weighted}
   - {name: transposed conv, match: Relu(ConvTranspose), configs: weighted}

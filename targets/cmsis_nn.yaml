@@ -5,7 +5,7 @@ description: Arm Cortex-M, through CMSIS-NN or qmill codegen
 checked: documentation
 
 requantize: double_rounding
-policy: all-in
+policy: connected
 
 formats:
   activation: {type: int8}

@@ -8,7 +8,7 @@ rounding: half_away
 requantize: dequantize
 export: tengine
 # Its converter needs a scale for every activation.
-policy: all-in
+policy: connected
 
 formats:
   activation: {type: uint8}

@@ -258,7 +258,8 @@ typedef enum {
     QM_POLICY_DEFAULT = 0,      /* the recipe's, the target's, or else conservative */
     QM_POLICY_CONSERVATIVE = 1, /* those between quantized operators */
     QM_POLICY_AGGRESSIVE = 2,   /* all after the first convolution or matrix product */
-    QM_POLICY_ALL_IN = 3        /* all */
+    QM_POLICY_ALL_IN = 3,       /* all */
+    QM_POLICY_CONNECTED = 4     /* those that others of them join to a layer, before it or after */
 } qm_policy;
 
 /* docs/modes.md describes the last two, which need no data. */

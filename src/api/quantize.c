@@ -26,7 +26,7 @@ static qm_status read_settings(const qm_quantize_options *options, qm_quantize_o
 {
     QM_TRY(qm_read_options(settings, sizeof *settings, options, err));
     if ((unsigned)settings->effort > QM_EFFORT_FAST ||
-        (unsigned)settings->policy > QM_POLICY_ALL_IN)
+        (unsigned)settings->policy > QM_POLICY_CONNECTED)
         return QM_FAIL(err, QM_ERR_ARGUMENT,
                        "the effort or the policy is not one that qmill " QM_VERSION " has");
     QM_TRY(qm_check_mode(settings, err));

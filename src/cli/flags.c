@@ -32,7 +32,7 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_STANDARD_OPS] = {"--standard-ops", NULL, "write no com.microsoft operator", false},
     [FLAG_EFFORT] = {"--effort", "default|fast", "fast takes the extremes and refines nothing",
                      false},
-    [FLAG_POLICY] = {"--policy", "conservative|aggressive|all-in",
+    [FLAG_POLICY] = {"--policy", "conservative|aggressive|all-in|connected",
                      "how much to quantize around the layers", false},
     [FLAG_IO] = {"--io", "float|int8|uint8", "make the float inputs and outputs integer codes",
                  false},

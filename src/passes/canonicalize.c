@@ -188,12 +188,13 @@ static bool transpose_codes(qm_graph *graph, const qm_match *match)
     return true;
 }
 
-/* A Gemm can take a bias, and so can absorb what follows it. */
+/* A Gemm can take a bias, and so can absorb what follows it. A placed MatMul keeps its Add. */
 static bool matmul_to_gemm(qm_graph *graph, const qm_match *match)
 {
     (void)graph;
     const qm_tensor *a = &match->values[1]->tensor, *b = &match->values[2]->tensor;
-    if (a->dtype != QM_FLOAT32 || a->shape.rank != 2 || b->shape.rank != 2)
+    if (match->nodes[0]->placement.platform || a->dtype != QM_FLOAT32 || a->shape.rank != 2 ||
+        b->shape.rank != 2)
         return false;
     match->nodes[0]->op = "Gemm";
     return true;

@@ -13,6 +13,8 @@ qm_status qm_simplify(qm_module *module, qm_error *err)
     QM_TRY(qm_ops_bind(module, err));
     QM_TRY(qm_recognize(module, err));
     QM_TRY(qm_ops_bind(module, err));
+    QM_TRY(qm_canonicalize(module, err)); /* recognized operators reveal more ranks too */
+    QM_TRY(qm_ops_bind(module, err));
     QM_TRY(qm_fold_into_weights(module, err));
     return qm_ops_bind(module, err);
 }

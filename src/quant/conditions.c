@@ -71,6 +71,11 @@ const char *qm_unmet_condition(const qm_unit *unit)
         return is_plain_3x3(unit) ? NULL : "it is not a plain 3x3 convolution";
     case QM_WHEN_AT_INPUT:
         return is_at_input(unit) ? NULL : "it does not work on an input of the model alone";
+    case QM_WHEN_BINARY:
+        return qm_stored_tensor(qm_node_input(unit->root, 0)) ||
+                       qm_stored_tensor(qm_node_input(unit->root, 1))
+                   ? "an input is constant"
+                   : NULL;
     default:
         return NULL;
     }

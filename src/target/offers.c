@@ -217,8 +217,8 @@ static qm_status read_rules(qm_yaml *yaml, const yaml_node_t *const *fields, con
                             qm_offer *offer)
 {
     static const char *const outputs[] = {"own", "own_if_needed", "shared"};
-    static const char *const conditions[] = {"always",     "depthwise", "unary",
-                                             "plain_pool", "plain_3x3", "at_input"};
+    static const char *const conditions[] = {"always",    "depthwise", "unary", "plain_pool",
+                                             "plain_3x3", "at_input",  "binary"};
     static const char *const sharings[] = {"own", "shared"};
     static const char *const states[] = {"float", "quantized"};
     size_t output = 0, when = 0, side = 1, inside = 0, inputs = 0;

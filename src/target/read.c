@@ -39,7 +39,7 @@ const char *qm_target_beside(const qm_yaml *yaml, const char *name)
 
 qm_status qm_read_policy(const qm_yaml *yaml, const yaml_node_t *node, qm_policy *out)
 {
-    static const char *const names[] = {"conservative", "aggressive", "all-in"};
+    static const char *const names[] = {"conservative", "aggressive", "all-in", "connected"};
     size_t policy = 0;
     QM_TRY(qm_yaml_choice(yaml, node, names, QM_COUNT(names), &policy));
     *out = node ? (qm_policy)(QM_POLICY_CONSERVATIVE + policy) : *out;

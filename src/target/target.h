@@ -31,7 +31,8 @@ typedef enum {
     QM_WHEN_UNARY,
     QM_WHEN_PLAIN_POOL,
     QM_WHEN_PLAIN_3X3,
-    QM_WHEN_AT_INPUT
+    QM_WHEN_AT_INPUT,
+    QM_WHEN_BINARY
 } qm_condition;
 
 /* One way to run a group of nodes. */

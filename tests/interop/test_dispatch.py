@@ -200,3 +200,11 @@ def test_silu_is_a_table_here_and_integer_kernels_in_onnx_runtime(qmill, net, ga
     }
     assert (kernels["sigmoid"] == "fused") != gated
     assert written.quality() > 28
+
+
+def test_the_connected_policy_leaves_islands_in_float(qmill, tmp_path):
+    net = Network(qmill, tmp_path)
+    island = net.add("island", "Sigmoid", net.add("before", "Sin", "x"))
+    head = net.add("head", "Tanh", net.add("between", "Cos", island))
+    net.add("tail", "Sigmoid", net.conv("conv", head))
+    assert net.in_float("--policy", "connected") == {"before", "island", "between"}

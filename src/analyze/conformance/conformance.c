@@ -161,7 +161,10 @@ static bool widen_stored_halves(qm_graph *graph, const qm_match *match)
 static qm_status check_graph(checker *c, qm_module *module, qm_inspection *out, qm_error *err)
 {
     static const qm_rule halves = {"MatMul(*, Cast(const))", widen_stored_halves};
-    QM_TRY(qm_simplify(module, err));
+    /* A placed model was simplified before its groups were formed, and doing so again might change
+     * them. */
+    QM_TRY(c->placed ? qm_ops_bind(module, err) : qm_simplify(module, err));
+    QM_TRY(qm_fold_constants(module, false, err));
     QM_TRY(qm_rewrite(module, &halves, 1, err));
     if (!(c->done = qm_module_alloc(module, module->graph->node_ids, sizeof *c->done)))
         return QM_NOMEM(err);
