@@ -11,6 +11,7 @@ import pytest
 
 import graphs
 from random_graphs import RandomGraph
+from target_rules import RULES
 
 SEEDS = range(*map(int, os.environ.get("QMILL_SEEDS", "0:24").split(":")))
 TARGET = Path(__file__).resolve().parents[2] / "targets/host_int8.yaml"
@@ -66,6 +67,21 @@ def test_fast_engine_equals_reference(qmill, isas, seed, network, tmp_path):
     # The target has no integer form of these.
     in_float = {"BatchNormalization", "Sub", "Div", "Softmax", "PRelu"}
     assert graphs.slow_operators(qmill, quantized, samples[0]) <= in_float
+
+
+def test_any_target_keeps_its_rules_and_runs_in_onnx_runtime(qmill, seed, network):
+    model, samples = network
+    target = sorted(RULES)[seed * 7 % len(RULES)]
+    policy = ("conservative", "aggressive", "all-in")[seed // len(RULES) % 3]
+    quantized = graphs.quantize(qmill, model, samples, "--target", target, "--policy", policy)
+    done = qmill.call("inspect", quantized, "--target", target)
+    assert done.returncode == 0, [line for line in done.stdout.splitlines() if "broken" in line]
+    if RULES[target].activation.dtype in ("int8", "uint8"):
+        graphs.assert_layers_agree(qmill, quantized, samples, optimize=False)
+    else:
+        ours = graphs.run_qmill(qmill, quantized, samples)
+        assert graphs.lowest_sqnr(ours, graphs.run_ort(quantized, samples)) > 15
+    graphs.ort_session(quantized)
 
 
 def test_what_onnx_runtime_quantized(qmill, seed, network):

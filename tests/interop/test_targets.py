@@ -1,4 +1,4 @@
-"""The built-in targets: their rules, their arithmetic, and what ONNX Runtime makes of their files."""
+"""The built-in targets: their rules, their arithmetic, and their files in ONNX Runtime."""
 
 import re
 
@@ -44,7 +44,7 @@ def quantized(qmill, folder, build, *flags):
 def test_the_list_has_every_target_with_its_number_and_how_it_was_checked(qmill):
     targets = qmill.json("targets")
     assert {t["name"]: t["id"] for t in targets} == {n: r.number for n, r in RULES.items()}
-    manual = (common.ROOT / "docs/targets.md").read_text()
+    manual = (common.ROOT / "docs/targets.md").read_text().split("**Checked**")[0]
     for target in targets:
         (row,) = re.findall(rf"^\| `{target['name']}` .*", manual, re.MULTILINE)
         assert f"| {target['checked']} |" in row
