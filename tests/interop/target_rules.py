@@ -55,7 +55,7 @@ RULES = {
     "mnn_int8": Rules(100, S8N, by_channel(S8N), None, matrix=S8N),
     "trt_int8": TRT,
     "ncnn_int8": Rules(102, S8N, by_channel(S8N), None, float_results=True),
-    "openvino_int8": replace(TRT, number=103),
+    "openvino_int8": replace(TRT, number=103, weight=by_channel(S8N)),
     "tengine_int8": replace(DSP, number=104),
     "trt_fp8": Rules(105, E4M3, by_channel(E4M3), None, powers_of_two=True, float_results=True),
     "asc_int8": Rules(106, U8, by_channel(S8), None, matrix=S8, float_results=True),
