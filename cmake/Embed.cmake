@@ -26,7 +26,8 @@ function(qmill_embed_kernels output)
   set(files requant.h kernels.h forms.h exponential.h softmax.h
             scalar/elementwise.c scalar/pools.h scalar/products.h
             arm/shortcut.h arm/finish_dsp.h arm/gemm_dsp.h arm/depthwise_dsp.h
-            layers/moves.h layers/slide.h layers/products.h layers/pools.h layers/reals.h)
+            layers/moves.h layers/slide.h layers/products.h layers/pools.h layers/tables.h
+            layers/reals.h)
   list(TRANSFORM files PREPEND "${PROJECT_SOURCE_DIR}/src/kernels/")
   qmill_embed("${output}" export/codegen/excerpt.h "qm_kernel_source qm_kernel_sources" ${files})
 endfunction()

@@ -27,11 +27,11 @@ patterns:
       - Relu|Clip(Conv|ConvTranspose|Gemm|MatMul(*, stored))
       - Conv|ConvTranspose|Gemm|MatMul(*, stored)
     configs: weighted
-  - match: [Relu|Clip(Add|Mul), Add|Mul|MatMul|GlobalAveragePool]
+  - match: [Relu|Clip(Add|Mul), Add|Sub|Mul|MatMul|GlobalAveragePool]
     configs: plain
   - match: Relu|Clip|LeakyRelu|HardSwish|HardSigmoid|Elu|Selu|Gelu|Softplus|Mish|Exp|Abs|Neg
     configs: plain
-  - match: ["Sub|Div(*, stored)", "Sub(stored, *)"]
+  - match: Div(*, stored)
     configs: plain
   - {match: Sigmoid|Softmax, configs: unit}
   - {match: Tanh, configs: tanh}

@@ -13,6 +13,7 @@ static qm_status prepare(qm_module *module, qm_error *err)
         qm_restate_conversions,
         qm_weigh_channels,
         qm_make_codes_unsigned,
+        qm_add_opposites,
         qm_move_codes,
         qm_group_integer_operators,
         qm_merge_tables,

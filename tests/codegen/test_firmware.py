@@ -125,7 +125,12 @@ def test_self_test_passes_and_can_fail(request, qmill, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "flags"),
-    [("mnist_cntk", INTEGERS), ("ppocr_cls", INTEGERS), ("yunet_n", []), ("ultraface_rfb320", [])],
+    [
+        ("mnist_cntk", INTEGERS),
+        ("ppocr_cls", INTEGERS),
+        ("ultraface_rfb320", []),
+        ("yunet_n", INTEGERS),
+    ],
 )
 def test_other_real_models(request, qmill, name, flags, tmp_path):
     code = generate(qmill, *copy_model(request, name, tmp_path), *flags)

@@ -122,6 +122,38 @@ def test_integer_softmax_is_the_rounded_float_one(qmill, shape, axis, tmp_path):
     assert np.abs(code.expected[y["name"]] - exact.clip(-128, 127)).max() < 0.501
 
 
+def test_functions_by_channel_need_no_floats(qmill, tmp_path):
+    g = Graph()
+    x = g("Div", g("Sub", g.input([2, 3, 6, 5]), g.normal(3, 1, 1)), [[[0.5]], [[2.0]], [[3.0]]])
+    x = g.conv(g("PRelu", g.conv(x, 3, 8), g.normal(8, 1, 1)), 8, 4)
+    outputs = [
+        g("Relu", g.batch_norm(g("Relu", x), g.normal(4))),
+        g.batch_norm(g("Flatten", g("GlobalAveragePool", x)), g.normal(4)),
+        g("Max", x, g.normal(5)),
+        g("Min", x, g.normal(2, 1, 1, 1)),
+    ]
+    code = generate(qmill, g.save(tmp_path / "model.onnx", *outputs), g.samples(), *INTEGERS)
+    assert code.report["float_node"] is None
+    code.check_on_host(*SANITIZED)
+
+
+def test_integer_sub_is_the_rounded_float_one(qmill, tmp_path):
+    g = Graph()
+    model = g.save(tmp_path / "model.onnx", g("Sub", g.input([4, 50]), g.input([50])))
+    samples = [{"x0": each["x0"] + 1, "x1": each["x1"] / 2 - 1} for each in g.samples()]
+    code = generate(qmill, model, samples, *INTEGERS)
+    assert code.report["float_node"] is None
+    code.check_on_host()
+
+    ports = qmill.json("inspect", model.with_suffix(".int8.onnx"))
+    a, b = (
+        x["scale"] * (code.sample[x["name"]].astype(int) - x["zero_point"]) for x in ports["inputs"]
+    )
+    (y,) = ports["outputs"]
+    exact = (a - b) / y["scale"] + y["zero_point"]
+    assert np.abs(code.expected[y["name"]] - exact.clip(-128, 127)).max() < 0.501
+
+
 def test_two_models_in_one_program(qmill, tmp_path):
     """Each self-test keeps its own main(), under another name. The caller is C++."""
     objects = []

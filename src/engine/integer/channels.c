@@ -162,6 +162,16 @@ static qm_value *add_copying_weights(qm_node *reader, int rank, size_t channels)
     return weights;
 }
 
+/* That of the nearest placed node before it, if it needs no floats; else the node's own. */
+static qm_arithmetic arithmetic_around(const qm_node *node)
+{
+    const qm_node *placed = node->previous;
+    while (placed && !placed->placement.platform)
+        placed = placed->previous;
+    const bool inherits = placed && qm_rule_is_integer(placed->placement.arithmetic.requantize);
+    return (inherits ? placed : node)->placement.arithmetic;
+}
+
 /* A batch norm that reads codes has no weights to be folded into, so it gets some. The convolution
  * takes over its node, so that reports name that. */
 static bool convolve_before_norm(qm_graph *graph, const qm_match *match)
@@ -184,6 +194,7 @@ static bool convolve_before_norm(qm_graph *graph, const qm_match *match)
     norm->attrs = node->attrs;
     node->attrs = NULL;
     node->op = "Conv";
+    node->placement.arithmetic = arithmetic_around(node);
     qm_attr_set_int(node, "group", (int64_t)channels);
     qm_node_set_inputs(node, QM_INPUTS(x, weights));
     qm_node_set_output(node, 0, copy);

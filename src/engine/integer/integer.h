@@ -11,6 +11,8 @@ qm_status qm_restate_conversions(qm_module *module, qm_error *err);
 qm_status qm_weigh_channels(qm_module *module, qm_error *err);
 /* Turns int8 activations into uint8, which is what the kernels take. It is exact. */
 qm_status qm_make_codes_unsigned(qm_module *module, qm_error *err);
+/* Turns a Sub of two activations into an Add, where that is done in integers. */
+qm_status qm_add_opposites(qm_module *module, qm_error *err);
 /* Lets codes pass through the operators that only move elements, or interpolate between them. */
 qm_status qm_move_codes(qm_module *module, qm_error *err);
 qm_status qm_group_integer_operators(qm_module *module, qm_error *err);

@@ -94,12 +94,30 @@ static qm_status find_shapes(qm_program *p)
     return status == QM_OK ? qm_plan_shapes(&p->plan, inputs) : status;
 }
 
-static qm_status compile(qm_program *p, const qm_module *source)
+static qm_status lower(qm_program *p, const qm_module *source, const char *name)
 {
-    QM_TRY(find_shapes(p));
+    QM_TRY(name_program(p, name, source->path));
+    QM_TRY_AT(find_shapes(p), p->err, "%s", source->path);
     QM_TRY(list_parameters(p, source->graph));
-    QM_TRY(qm_lower_graph(p));
-    return qm_plan_arena(p);
+    QM_TRY_AT(qm_lower_graph(p), p->err, "%s", source->path);
+    return QM_OK;
+}
+
+/* Tables by channel cost flash. They are taken only if they rid the program of floats, or stand for
+ * an operator that has no kernel. */
+static qm_status lower_at_best(qm_program *p, const qm_module *source, const char *name)
+{
+    qm_program tabled = {.plan.graph = p->plan.graph, .by_tables = true};
+    const qm_status status = lower(p, source, name);
+    if (status == QM_OK ? !p->float_node : status != QM_ERR_UNSUPPORTED)
+        return status;
+    tabled.plan.runtime.err = tabled.err = p->err;
+    const qm_status second = lower(&tabled, source, name);
+    const bool better = status != QM_OK || (second == QM_OK && !tabled.float_node);
+    qm_program_free(better ? p : &tabled);
+    if (better)
+        *p = tabled;
+    return better ? second : status;
 }
 
 static qm_status write_file(qm_program *p, qm_folder *folder, const char *name, qm_print_fn *print)
@@ -150,7 +168,7 @@ static qm_status fill_report(const qm_program *p, qm_code_report *report, qm_are
 static qm_status generate(qm_program *p, const qm_module *source, const char *path,
                           qm_code_report *report, qm_arena *arena)
 {
-    QM_TRY_AT(compile(p, source), p->err, "%s", source->path);
+    QM_TRY_AT(qm_plan_arena(p), p->err, "%s", source->path);
     QM_TRY(fill_report(p, report, arena));
     qm_folder folder;
     qm_status status = qm_folder_open(&folder, path, p->err);
@@ -163,15 +181,12 @@ static qm_status generate(qm_program *p, const qm_module *source, const char *pa
 qm_status qm_generate_module(qm_module *source, const char *path, const char *name,
                              qm_code_report *report, qm_arena *arena, qm_error *err)
 {
-    qm_program program = {.plan.runtime.err = err, .err = err};
-    qm_module *prepared = NULL;
-    qm_status status = name_program(&program, name, source->path);
+    qm_module *prepared;
+    QM_TRY(qm_engine_prepare(source, &prepared, err));
+    qm_program program = {.plan = {prepared->graph, .runtime.err = err}, .err = err};
+    qm_status status = lower_at_best(&program, source, name);
     if (status == QM_OK)
-        status = qm_engine_prepare(source, &prepared, err);
-    if (status == QM_OK) {
-        program.plan.graph = prepared->graph;
         status = generate(&program, source, path, report, arena);
-    }
     qm_program_free(&program);
     qm_module_release(prepared);
     return status;

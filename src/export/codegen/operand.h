@@ -38,6 +38,12 @@ const int32_t *qm_places_of(qm_program *p, const qm_operand *operand);
 /* As broadcasting repeats it to `shape`. */
 qm_operand qm_expand(qm_program *p, const qm_operand *operand, const qm_shape *shape);
 
+/* Where an axis of the graph's stands in that layout. */
+static inline int qm_stored_axis(const qm_shape *shape, int axis, bool channels_last)
+{
+    return !channels_last || axis == 0 ? axis : axis == 1 ? shape->rank - 1 : axis - 1;
+}
+
 /* Whether that layout is the cheaper one to fetch. */
 bool qm_prefers_channels_last(qm_program *p, const qm_operand *operand);
 /* The elements one after another, in the layout. It adds a statement or an array if it must. */

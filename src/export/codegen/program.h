@@ -74,6 +74,7 @@ typedef struct {
     const qm_node *float_node;   /* the first that needs floating point */
     size_t flash_bytes, arena_bytes;
     uint64_t macs;
+    bool by_tables; /* what lower/tables.h describes is wanted */
     bool out_of_memory;
 } qm_program;
 

@@ -34,12 +34,17 @@ void qm_call_unary(qm_program *p, const qm_call *call, const char *kernel, const
                                        .reads = {qm_with_lead(x->pointer, QM_MAX(growth, 0))}});
 }
 
+const char *qm_add_lanes(qm_program *p, qm_lanes lanes)
+{
+    return qm_add_record(p, "lanes", "qm_lanes",
+                         qm_format_text(p, ".outer = %zu, .size = %zu, .inner = %zu", lanes.outer,
+                                        lanes.size, lanes.inner));
+}
+
 void qm_call_on_lanes(qm_program *p, qm_lanes lanes, qm_pointer x, const char *kernel,
                       const char *rest)
 {
-    const char *name = qm_add_record(p, "lanes", "qm_lanes",
-                                     qm_format_text(p, ".outer = %zu, .size = %zu, .inner = %zu",
-                                                    lanes.outer, lanes.size, lanes.inner));
+    const char *name = qm_add_lanes(p, lanes);
     /* Only lanes of neighbours are read in order. */
     qm_add_statement(
         p, (qm_statement){.text = qm_format_text(p, "%s(%s, $a, $y%s);", kernel, name, rest),

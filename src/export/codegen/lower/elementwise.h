@@ -10,6 +10,8 @@ void qm_call_unary(qm_program *p, const qm_call *call, const char *kernel, const
 /* Fetches that input in the layout that costs least. */
 void qm_fetch_first(qm_program *p);
 
+/* Defines a qm_lanes, and returns its name. */
+const char *qm_add_lanes(qm_program *p, qm_lanes lanes);
 /* kernel(lanes, x, y<rest>), whose result is the node's output, in the graph's order. */
 void qm_call_on_lanes(qm_program *p, qm_lanes lanes, qm_pointer x, const char *kernel,
                       const char *rest);

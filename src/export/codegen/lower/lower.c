@@ -1,5 +1,6 @@
 #include "export/codegen/lower/lower.h"
 
+#include "export/codegen/lower/tables.h"
 #include "export/codegen/spelling.h"
 #include "ops/layer.h"
 
@@ -124,15 +125,43 @@ static qm_status emit(qm_program *p, const qm_call *call)
     return qm_program_status(p);
 }
 
+static qm_channel_function function_of(const qm_program *p, const qm_node *node)
+{
+    return p->by_tables ? qm_channel_function_of(p, node) : (qm_channel_function){0};
+}
+
+static bool computes_any(const qm_program *p, const qm_node *node, const bool *needed)
+{
+    for (size_t i = 0; i < node->output_count; i++)
+        if (kind_of(p, node->outputs[i]) != QM_SLOT_KNOWN && needed[node->outputs[i]->id])
+            return true;
+    return false;
+}
+
+/* By value id. Neither what gives only its shape is needed, nor what tables stand for. */
+static void mark_needed(const qm_program *p, bool *needed)
+{
+    const qm_graph *graph = p->plan.graph;
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        needed[graph->outputs.items[i]->id] = true;
+    QM_EACH_NODE_REVERSED (node, graph) {
+        if (!computes_any(p, node, needed))
+            continue;
+        const qm_value *source = function_of(p, node).source;
+        if (source)
+            needed[source->id] = true;
+        for (size_t i = 0; !source && i < node->operand_count; i++)
+            if (node->operands[i].value)
+                needed[node->operands[i].value->id] = true;
+    }
+}
+
 static qm_status lower_node(qm_program *p, const qm_node *node)
 {
-    bool known = true;
-    for (size_t i = 0; i < node->output_count; i++)
-        known &= kind_of(p, node->outputs[i]) == QM_SLOT_KNOWN;
-    if (known)
-        return QM_OK;
+    const qm_channel_function function = function_of(p, node);
     p->node = node;
-    const qm_status status = emit(p, &p->plan.calls[node->id]);
+    const qm_status status =
+        function.source ? qm_emit_tables(p, function) : emit(p, &p->plan.calls[node->id]);
     if (status == QM_ERR_UNSUPPORTED)
         qm_error_append(p->err, ": %s", way_out(node));
     return qm_node_locate(node, status, p->err);
@@ -180,13 +209,16 @@ qm_status qm_lower_graph(qm_program *p)
 {
     const qm_graph *graph = p->plan.graph;
     p->operands = qm_program_alloc(p, graph->value_ids, sizeof *p->operands);
-    if (!p->operands)
+    bool *needed = qm_program_alloc(p, graph->value_ids, sizeof *needed);
+    if (!p->operands || !needed)
         return QM_NOMEM(p->err);
     for (size_t i = 0; i < graph->inputs.count; i++)
         qm_operand_of(p, graph->inputs.items[i])->pointer = add_parameter(p, i);
     QM_TRY(qm_program_status(p));
+    mark_needed(p, needed);
     QM_EACH_NODE (node, graph)
-        QM_TRY(lower_node(p, node));
+        if (computes_any(p, node, needed))
+            QM_TRY(lower_node(p, node));
     for (size_t i = 0; i < graph->inputs.count; i++)
         QM_TRY(check_port(p, "input", graph->inputs.items[i]));
     for (size_t i = 0; i < graph->outputs.count; i++) {

@@ -52,8 +52,7 @@ qm_status qm_emit_concat(qm_program *p, const qm_call *call)
         last |= call->in[i] && qm_prefers_channels_last(p, qm_input_operand(p, i));
     int axis;
     QM_TRY(qm_call_axis(call, 0, &axis));
-    if (last && axis > 0)
-        axis = axis == 1 ? call->out->shape.rank - 1 : axis - 1;
+    axis = qm_stored_axis(&call->out->shape, axis, last);
     const qm_shape stored = qm_stored_shape(&call->out->shape, last);
     const size_t rows = qm_shape_span(&stored, 0, axis), stride = qm_tensor_bytes(call->out) / rows;
 
