@@ -219,16 +219,28 @@ typedef struct {
     double sqnr_db; /* infinite if the two agree exactly */
 } qm_tensor_report;
 
+/* A quantized tensor, beside the float model's. */
+typedef struct {
+    const char *name;
+    double sqnr_db;        /* with all the error up to here */
+    const char *node, *op; /* that computes it; empty for an input */
+    double own_sqnr_db;    /* when the quantized tensors before it hold the float model's values */
+    double clipped;        /* the percentage of its values that lie beyond the codes */
+    double min, max;       /* of its values, in the units of the quantized model */
+    double low, high;      /* what the first and the last code stand for */
+} qm_layer_report;
+
 typedef struct {
     size_t samples; /* items, such as images */
     const qm_tensor_report *const *outputs;
     size_t output_count;
     /* Each quantized tensor that the float model has too, in running order. */
-    const qm_tensor_report *const *layers;
+    const qm_layer_report *const *layers;
     size_t layer_count;
     /* In percent, from the largest element of the first output. NaN if that is not a vector of
      * scores for each item; the last two also without labels. */
     double agreement, top1_float, top1_quant;
+    const char *html; /* a whole page that needs no other file; empty unless it was asked for */
 } qm_comparison;
 
 typedef struct {
@@ -237,6 +249,7 @@ typedef struct {
     qm_engine_kind engine;
     const char *labels; /* the path of a labels file */
     qm_progress progress;
+    bool html;
 } qm_compare_options;
 
 /* `data` was opened for `original`. The models have the same inputs and outputs, but where those
@@ -249,7 +262,8 @@ QM_API qm_status qm_compare(const qm_model *original, const qm_model *quantized,
 
 typedef enum {
     QM_EFFORT_DEFAULT = 0,
-    QM_EFFORT_FAST = 1 /* one pass for the extremes, and nothing more */
+    QM_EFFORT_FAST = 1, /* one pass for the extremes, and nothing more */
+    QM_EFFORT_BEST = 2  /* every refinement, however long it takes */
 } qm_effort;
 
 /* Which operators are quantized beside convolutions and matrix products, of those that the target
@@ -271,6 +285,14 @@ typedef enum {
 
 typedef enum { QM_WEIGHTS_INT8 = 0, QM_WEIGHTS_INT4 = 1, QM_WEIGHTS_FP16 = 2 } qm_weight_type;
 
+/* The user's own measure of a model, where higher is better: mAP, or a negated perplexity. It is
+ * called for the float model and for each candidate. `model` lasts for the call only, and has the
+ * float model's inputs and outputs. Any status but QM_OK ends the quantization. */
+typedef struct {
+    qm_status (*measure)(void *user, const qm_model *model, double *score, qm_error *err);
+    void *user;
+} qm_metric;
+
 typedef struct {
     size_t size;
     const qm_target *target; /* by default, host_int8 */
@@ -281,11 +303,21 @@ typedef struct {
     const qm_recipe *recipe;
     const qm_pattern_scope *patterns;
     qm_mode mode;
-    qm_weight_type weights; /* weight-only */
-    size_t group_size;      /* weight-only: the weights that share a scale; by default, 32 */
-    bool per_token;         /* dynamic: a scale for each row of activations */
-    bool standard_ops;      /* write no operator of the domain com.microsoft */
-    qm_dtype io;            /* static: QM_INT8 or QM_UINT8 makes float inputs and outputs codes */
+    qm_weight_type weights;   /* int4 is for the static and weight-only modes, fp16 for the last */
+    size_t group_size;        /* weight-only: the weights that share a scale; by default, 32 */
+    bool per_token;           /* dynamic: a scale for each row of activations */
+    bool standard_ops;        /* write no operator of the domain com.microsoft */
+    qm_dtype io;              /* static: QM_INT8 or QM_UINT8 makes float inputs and outputs codes */
+    const char *const *stats; /* static: files of qm_calibrate(), in any order */
+    size_t stats_count;
+
+    /* A budget is one of these three. As few layers as it takes get more bits, or stay float. */
+    double min_sqnr;    /* decibels, at every output */
+    double max_drop;    /* points of top-1 with `labels`, or of `metric`; either makes 0 count */
+    size_t max_bytes;   /* of the model; as few layers as it takes get 4-bit weights */
+    const char *labels; /* the path of a labels file */
+    qm_metric metric;
+    qm_data *validation; /* where the budget is measured; by default, on the calibration data */
 } qm_quantize_options;
 
 /* A string that does not apply is empty. */
@@ -298,23 +330,41 @@ typedef struct {
 } qm_node_report;
 
 typedef struct {
+    bool met;         /* if not, the model is the one that came closest */
+    double reached;   /* decibels, points dropped or bytes, as the budget is */
+    size_t changed;   /* layers and other operators that have another width than without it */
+    double int8_macs; /* the percentage of multiply-accumulates on at most 8 bits on both sides */
+    double ms, plain_ms; /* of one run here: of the model, and of the one without a budget */
+    const char *recipe; /* YAML that, in place of the budget and any recipe, gives the same model */
+} qm_budget_report;
+
+typedef struct {
     const char *target;
     size_t bytes_before, bytes_after;
     size_t layers, layers_quantized; /* convolutions and matrix products */
     const qm_node_report *const *left_float;
     size_t left_float_count;
     size_t calibration_samples;
-    /* The outputs on the first few of those samples; NULL if there were none. */
+    /* The outputs on a few of those samples; NULL if there were none. It has layers only if an
+     * output is plainly broken. */
     const qm_comparison *check;
-    bool blank_samples; /* every input that was calibrated had one value throughout */
+    bool blank_samples;             /* every input that was calibrated had one value throughout */
+    const qm_budget_report *budget; /* NULL without one */
 } qm_quantize_report;
 
-/* Makes a quantized model. `report` may be NULL, which saves the check. `calibration` may be NULL
- * for a model that was trained with fake quantization and brings all its scales. Outside the static
- * mode it serves the check alone. */
+/* Makes a quantized model. Without a budget `report` may be NULL, which saves the check.
+ * `calibration` may be NULL with `stats`, outside the static mode, and for a model that was trained
+ * with fake quantization and brings all its scales. */
 QM_API qm_status qm_quantize(const qm_model *model, qm_data *calibration,
                              const qm_quantize_options *options, qm_model **out,
                              const qm_quantize_report **report, qm_error *err);
+
+/* Writes the statistics of a shard of the samples to `path`, whole or not at all, for the option
+ * `stats`. The options are those that qm_quantize() will get. `samples`, which may be NULL,
+ * receives the number of items. */
+QM_API qm_status qm_calibrate(const qm_model *model, qm_data *shard,
+                              const qm_quantize_options *options, const char *path, size_t *samples,
+                              qm_error *err);
 
 typedef struct {
     const char *node, *op;

@@ -225,15 +225,23 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
 qm_status qm_layer_meter_report(const qm_layer_meter *meter, qm_comparison *out, qm_arena *arena,
                                 qm_error *err)
 {
-    const qm_tensor_report **list = QM_NEW(arena, const qm_tensor_report *, meter->count);
+    const qm_layer_report **list = QM_NEW(arena, const qm_layer_report *, meter->count);
     if (!list)
         return QM_NOMEM(err);
     out->layers = list;
+    out->html = "";
     for (size_t i = 0; i < meter->count; i++) {
         const pair *p = &meter->pairs[i];
         const qm_noise noise = total_noise(p);
-        if (p->measured && !(list[out->layer_count++] = qm_noise_report(&noise, p->name, arena)))
+        if (!p->measured)
+            continue;
+        const qm_tensor_report *tensor = qm_noise_report(&noise, p->name, arena);
+        qm_layer_report *layer = QM_NEW(arena, qm_layer_report, 1);
+        if (!tensor || !layer)
             return QM_NOMEM(err);
+        *layer =
+            (qm_layer_report){tensor->name, tensor->sqnr_db, "", "", NAN, NAN, NAN, NAN, NAN, NAN};
+        list[out->layer_count++] = layer;
     }
     return QM_OK;
 }

@@ -20,17 +20,31 @@ static qm_status check_io(const qm_quantize_options *options, qm_error *err)
     return QM_OK;
 }
 
+static qm_status check_stats(const qm_quantize_options *options, qm_error *err)
+{
+    for (size_t i = 0; i < options->stats_count; i++)
+        if (!options->stats || !options->stats[i])
+            return QM_FAIL(err, QM_ERR_ARGUMENT, "statistics file %zu has no path", i);
+    if (options->stats_count > 0 && options->mode != QM_MODE_STATIC)
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "statistics are for the static mode");
+    if (options->min_sqnr != 0 || options->max_drop != 0 || options->max_bytes || options->labels ||
+        options->metric.measure)
+        return QM_FAIL(err, QM_ERR_UNSUPPORTED, "this build has no budgets");
+    return QM_OK;
+}
+
 /* The caller's options, with a target. *owned is that target if it was loaded here. */
 static qm_status read_settings(const qm_quantize_options *options, qm_quantize_options *settings,
                                qm_target **owned, qm_error *err)
 {
     QM_TRY(qm_read_options(settings, sizeof *settings, options, err));
-    if ((unsigned)settings->effort > QM_EFFORT_FAST ||
+    if ((unsigned)settings->effort > QM_EFFORT_BEST ||
         (unsigned)settings->policy > QM_POLICY_CONNECTED)
         return QM_FAIL(err, QM_ERR_ARGUMENT,
                        "the effort or the policy is not one that qmill " QM_VERSION " has");
     QM_TRY(qm_check_mode(settings, err));
     QM_TRY(check_io(settings, err));
+    QM_TRY(check_stats(settings, err));
     if (!settings->target) {
         QM_TRY(qm_target_open(default_target, owned, err));
         settings->target = *owned;
@@ -45,7 +59,28 @@ typedef struct {
     qm_quantize_report *report;
     qm_arena *arena;
     qm_model *result;
+    qm_signature signature;
+    qm_quantize_job job;
 } quantization;
+
+static qm_status start(quantization *q, const qm_model *model, qm_data *data,
+                       const qm_quantize_options *options, qm_error *err)
+{
+    QM_TRY(read_settings(options, &q->settings, &q->own_target, err));
+    if (data)
+        QM_TRY(qm_check_data(data, model->module, false, err));
+    q->signature = data
+                       ? *qm_data_signature(data)
+                       : (qm_signature){.states = model->states, .state_count = model->state_count};
+    q->job = (qm_quantize_job){model->module, data, &q->signature, &q->settings, &q->threads};
+    return qm_threads_start(&q->threads, q->settings.threads, err);
+}
+
+static void finish(quantization *q)
+{
+    qm_threads_stop(&q->threads);
+    qm_target_free(q->own_target);
+}
 
 /* A few samples are enough to tell a good result from a broken one. */
 static qm_status check(quantization *q, qm_module *original, qm_data *data, qm_error *err)
@@ -54,7 +89,8 @@ static qm_status check(quantization *q, qm_module *original, qm_data *data, qm_e
     qm_comparison *comparison = QM_NEW(q->arena, qm_comparison, 1);
     if (!comparison)
         return QM_NOMEM(err);
-    q->report->calibration_samples = qm_data_row_count(data);
+    if (q->report->calibration_samples == 0)
+        q->report->calibration_samples = qm_data_row_count(data);
     q->report->check = comparison;
     const qm_compare_job job = {original,
                                 q->result->module,
@@ -69,15 +105,11 @@ static qm_status check(quantization *q, qm_module *original, qm_data *data, qm_e
 static qm_status quantize(quantization *q, qm_module *original, qm_data *data, bool checked,
                           qm_error *err)
 {
-    if (data)
-        QM_TRY(qm_check_data(data, original, false, err));
     q->report = qm_report_create(sizeof *q->report, &q->arena);
     if (!q->report)
         return QM_NOMEM(err);
-    QM_TRY(qm_threads_start(&q->threads, q->settings.threads, err));
     qm_module *quantized;
-    QM_TRY(qm_quantize_module(original, data, &q->settings, &q->threads, &quantized, q->report,
-                              q->arena, err));
+    QM_TRY(qm_quantize_module(&q->job, &quantized, q->report, q->arena, err));
     QM_TRY(qm_model_wrap(quantized, &q->result, err));
     q->report->bytes_before = original->file_bytes;
     q->report->bytes_after = quantized->file_bytes = qm_onnx_size(quantized);
@@ -94,11 +126,10 @@ qm_status qm_quantize(const qm_model *model, qm_data *calibration,
     *out = NULL;
     QM_NEED(model, err);
     quantization q = {0};
-    qm_status status = read_settings(options, &q.settings, &q.own_target, err);
+    qm_status status = start(&q, model, calibration, options, err);
     if (status == QM_OK)
         status = quantize(&q, model->module, calibration, report != NULL, err);
-    qm_threads_stop(&q.threads);
-    qm_target_free(q.own_target);
+    finish(&q);
     if (status == QM_OK)
         *out = q.result;
     else
@@ -107,6 +138,24 @@ qm_status qm_quantize(const qm_model *model, qm_data *calibration,
         *report = q.report;
     else
         qm_report_free(q.report);
+    return status;
+}
+
+qm_status qm_calibrate(const qm_model *model, qm_data *shard, const qm_quantize_options *options,
+                       const char *path, size_t *samples, qm_error *err)
+{
+    QM_NEED(model, err);
+    QM_NEED(shard, err);
+    QM_NEED(path, err);
+    quantization q = {0};
+    qm_status status = start(&q, model, shard, options, err);
+    if (status == QM_OK && q.settings.mode != QM_MODE_STATIC)
+        status = QM_FAIL(err, QM_ERR_ARGUMENT, "statistics are for the static mode");
+    if (status == QM_OK)
+        status = qm_calibrate_shard(&q.job, path, err);
+    finish(&q);
+    if (samples)
+        *samples = status == QM_OK ? qm_data_row_count(shard) : 0;
     return status;
 }
 

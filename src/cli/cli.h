@@ -19,6 +19,7 @@ typedef enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 } exit_code;
 typedef enum {
     FLAG_OUTPUT,
     FLAG_CALIB,
+    FLAG_STATS,
     FLAG_INPUT,
     FLAG_DATA,
     FLAG_LABELS,
@@ -60,7 +61,7 @@ typedef enum {
     (FLAG(PREPROCESS) | FLAG(RESIZE) | FLAG(CROP) | FLAG(LETTERBOX) | FLAG(MEAN) | FLAG(STD) |     \
      FLAG(BGR))
 
-enum { MOST_OPERANDS = 256, MOST_REPEATS = 512 };
+enum { MOST_OPERANDS = 256, MOST_REPEATS = 4096 };
 
 /* A parsed call, and what the command has opened. main() releases that, so commands just return. */
 typedef struct {
@@ -72,6 +73,7 @@ typedef struct {
         const char *value;
     } repeats[MOST_REPEATS]; /* of the flags that may be given more than once */
     size_t repeat_count;
+    const char *stats[MOST_REPEATS]; /* the values of --stats */
 
     qm_model *models[MOST_OPERANDS];
     qm_data *data;
@@ -89,7 +91,7 @@ typedef struct command {
     exit_code (*run)(cli *c);
 } command;
 
-extern const command quantize_command, run_command, compare_command, bench_command, inspect_command,
-    targets_command, export_command, codegen_command;
+extern const command quantize_command, calibrate_command, run_command, compare_command,
+    bench_command, inspect_command, targets_command, export_command, codegen_command;
 
 #endif

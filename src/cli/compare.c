@@ -4,6 +4,22 @@
 #include "cli/inputs.h"
 #include "cli/output.h"
 
+static json_t *json_layers(const qm_comparison *result)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < result->layer_count; i++) {
+        const qm_layer_report *l = result->layers[i];
+        list = json_extend(list, json_pack("{so so so so so so so so so so}", "name",
+                                           json_text(l->name), "node", json_text(l->node), "op",
+                                           json_text(l->op), "sqnr_db", json_figure(l->sqnr_db),
+                                           "own_sqnr_db", json_figure(l->own_sqnr_db), "clipped",
+                                           json_figure(l->clipped), "min", json_figure(l->min),
+                                           "max", json_figure(l->max), "low", json_figure(l->low),
+                                           "high", json_figure(l->high)));
+    }
+    return list;
+}
+
 static exit_code print_as_json(const qm_comparison *result)
 {
     const bool labelled = !isnan(result->top1_float);
@@ -12,14 +28,14 @@ static exit_code print_as_json(const qm_comparison *result)
                                 "agreement", json_figure(result->agreement), "top1_float",
                                 labelled ? json_figure(result->top1_float) : NULL, "top1_quant",
                                 labelled ? json_figure(result->top1_quant) : NULL, "layers",
-                                json_tensors(result->layers, result->layer_count)));
+                                json_layers(result)));
 }
 
 /* Picks out the lowest few, in rising order. */
 static void print_worst_layers(const qm_comparison *result)
 {
     enum { SHOWN = 5 };
-    const qm_tensor_report *worst[SHOWN + 1];
+    const qm_layer_report *worst[SHOWN + 1];
     size_t count = 0;
     for (size_t i = 0; i < result->layer_count; i++) {
         size_t at = count;

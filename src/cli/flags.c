@@ -18,6 +18,7 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"-o", "FILE", "where to write the result", false},
     [FLAG_CALIB] = {"--calib", "DATA", "samples to calibrate on; about 100 real ones will do",
                     false},
+    [FLAG_STATS] = {"--stats", "STATS...", "files of 'qmill calibrate', to merge", true},
     [FLAG_INPUT] = {"--input", "DATA", "the samples to run", false},
     [FLAG_DATA] = {"--data", "DATA", "the samples to compare on", false},
     [FLAG_LABELS] = {"--labels", "FILE", "lines of 'name class', or one class per sample", false},
@@ -30,7 +31,7 @@ static const flag flags[FLAG_COUNT] = {
                          false},
     [FLAG_PER_TOKEN] = {"--per-token", NULL, "dynamic: a scale for each token", false},
     [FLAG_STANDARD_OPS] = {"--standard-ops", NULL, "write no com.microsoft operator", false},
-    [FLAG_EFFORT] = {"--effort", "default|fast", "fast takes the extremes and refines nothing",
+    [FLAG_EFFORT] = {"--effort", "default|fast|best", "fast refines nothing; best takes its time",
                      false},
     [FLAG_POLICY] = {"--policy", "conservative|aggressive|all-in|connected",
                      "how much to quantize around the layers", false},
@@ -113,6 +114,19 @@ static int find_flag(const cli *c, const char *word, size_t length)
     return -1;
 }
 
+static exit_code keep_value(cli *c, flag_id id, const char *value)
+{
+    const flag *f = &flags[id];
+    if (f->repeats ? c->repeat_count == MOST_REPEATS : c->values[id] != NULL)
+        return wrong_call(c, "%s is given %s", f->name, f->repeats ? "too often" : "twice");
+    c->values[id] = value ? value : "";
+    if (f->repeats) {
+        c->repeats[c->repeat_count].flag = id;
+        c->repeats[c->repeat_count++].value = value;
+    }
+    return EXIT_DONE;
+}
+
 /* `next` is the following argument, or NULL; *took_next says whether it was the flag's value. */
 static exit_code parse_flag(cli *c, const char *word, const char *next, bool *took_next)
 {
@@ -129,24 +143,21 @@ static exit_code parse_flag(cli *c, const char *word, const char *next, bool *to
         value = next;
     if (f->value && (!value || !value[0]))
         return wrong_call(c, "%s needs a value: %s", f->name, f->value);
-    if (f->repeats ? c->repeat_count == MOST_REPEATS : c->values[id] != NULL)
-        return wrong_call(c, "%s is given %s", f->name, f->repeats ? "too often" : "twice");
-    c->values[id] = value ? value : "";
-    if (f->repeats) {
-        c->repeats[c->repeat_count].flag = (flag_id)id;
-        c->repeats[c->repeat_count++].value = value;
-    }
-    return EXIT_DONE;
+    return keep_value(c, (flag_id)id, value);
 }
 
 exit_code parse_arguments(cli *c, int count, char **arguments, bool *wants_help)
 {
     size_t operands = 0;
-    bool flags_ended = false;
+    bool flags_ended = false, in_list = false;
     for (int i = 0; i < count; i++) {
         const char *word = arguments[i];
         bool took_next = false;
-        if (flags_ended || word[0] != '-') {
+        const bool is_plain = flags_ended || word[0] != '-';
+        in_list = is_plain ? in_list : find_flag(c, word, strcspn(word, "=")) == FLAG_STATS;
+        if (is_plain && in_list && operands == c->command->most_operands) {
+            CLI_TRY(keep_value(c, FLAG_STATS, word));
+        } else if (is_plain) {
             if (operands == c->command->most_operands)
                 return wrong_call(c, "'%s' is one argument too many", word);
             c->operands[operands++] = word;

@@ -128,6 +128,10 @@ exit_code read_quantize_options(cli *c, qm_quantize_options *options)
         CLI_TRY(outcome(c, qm_target_load(c->values[FLAG_TARGET], &c->target, &c->err)));
     if (c->values[FLAG_RECIPE])
         CLI_TRY(outcome(c, qm_recipe_load(c->values[FLAG_RECIPE], &c->recipe, &c->err)));
+    for (size_t i = 0; i < c->repeat_count; i++)
+        if (c->repeats[i].flag == FLAG_STATS)
+            c->stats[options->stats_count++] = c->repeats[i].value;
+    options->stats = c->stats;
     options->target = c->target;
     options->recipe = c->recipe;
     options->io = io_types[io];
@@ -154,6 +158,9 @@ static const char *input_named(const cli *c, const struct stat *file)
     for (size_t i = 0; i < COUNT(readers); i++)
         if (is_same_file(file, c->values[readers[i]]))
             return c->values[readers[i]];
+    for (size_t i = 0; i < COUNT(c->stats) && c->stats[i]; i++)
+        if (is_same_file(file, c->stats[i]))
+            return c->stats[i];
     for (size_t i = 0;; i++) {
         const char *path = qm_model_file(c->models[0], i);
         if (!path || is_same_file(file, path))

@@ -4,9 +4,9 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 
-static const command *const commands[] = {&quantize_command, &run_command,     &compare_command,
-                                          &bench_command,    &inspect_command, &targets_command,
-                                          &export_command,   &codegen_command};
+static const command *const commands[] = {&quantize_command, &calibrate_command, &run_command,
+                                          &compare_command,  &bench_command,     &inspect_command,
+                                          &targets_command,  &export_command,    &codegen_command};
 
 static void print_overview(FILE *stream)
 {
@@ -14,7 +14,7 @@ static void print_overview(FILE *stream)
         "qmill quantizes ONNX models to int8, and runs them.\n\nusage: qmill COMMAND ...\n\n",
         stream);
     for (size_t i = 0; i < COUNT(commands); i++)
-        (void)fprintf(stream, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        (void)fprintf(stream, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
     (void)fputs("\n'qmill COMMAND --help' gives the flags and an example.\n", stream);
 }
 

@@ -81,7 +81,7 @@ static void warn(const cli *c, const qm_quantize_report *report)
                  c->operands[0]);
     if (report->blank_samples)
         complain("warning: the samples in %s are blank; calibrate on real ones",
-                 c->values[FLAG_CALIB]);
+                 c->values[c->values[FLAG_STATS] ? FLAG_STATS : FLAG_CALIB]);
     for (size_t i = 0; report->check && i < report->check->output_count; i++) {
         const qm_tensor_report *output = report->check->outputs[i];
         if (output->sqnr_db < least_usable_db) {
@@ -151,10 +151,10 @@ const command quantize_command = {
     .example = "resnet18.onnx --calib photos --preprocess imagenet -o int8.onnx",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(TARGET) | FLAG(RECIPE) | FLAG(MODE) | FLAG(WEIGHTS) |
-             FLAG(GROUP_SIZE) | FLAG(PER_TOKEN) | FLAG(STANDARD_OPS) | FLAG(EFFORT) | FLAG(POLICY) |
-             FLAG(IO) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) | FLAG(STATE) | IMAGE_FLAGS |
-             FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
+    .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(STATS) | FLAG(TARGET) | FLAG(RECIPE) | FLAG(MODE) |
+             FLAG(WEIGHTS) | FLAG(GROUP_SIZE) | FLAG(PER_TOKEN) | FLAG(STANDARD_OPS) |
+             FLAG(EFFORT) | FLAG(POLICY) | FLAG(IO) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) |
+             FLAG(STATE) | IMAGE_FLAGS | FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(OUTPUT),
     .run = quantize,
 };

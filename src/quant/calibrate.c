@@ -111,20 +111,28 @@ static qm_status prepare_means(qm_sites *sites, qm_dispatch *dispatch, qm_error 
     return QM_OK;
 }
 
-qm_status qm_calibrate(qm_sites *sites, qm_dispatch *dispatch, const qm_calibration *calibration,
-                       qm_error *err)
+qm_status qm_calibrate_sites(qm_sites *sites, qm_dispatch *dispatch,
+                             const qm_calibration *calibration, qm_error *err)
 {
     qm_module *module = dispatch->graph->module;
     QM_TRY(prepare_statistics(sites, &dispatch->arena, err));
     if (!memchr(sites->watched, true, sites->value_count))
         return QM_OK;
+    if (calibration->refines)
+        QM_TRY(prepare_means(sites, dispatch, err));
+    bool *missing =
+        qm_arena_copy(&dispatch->arena, sites->watched, sites->value_count, sizeof(bool));
+    if (!missing)
+        return QM_NOMEM(err);
+    if (calibration->shards)
+        QM_TRY(qm_shards_merge(calibration->shards, sites, dispatch, missing, err));
+    if (!memchr(missing, true, sites->value_count))
+        return QM_OK;
     if (!calibration->data)
         return QM_FAIL(err, QM_ERR_ARGUMENT,
                        "%s: static quantization needs sample data to calibrate on", module->path);
-    if (calibration->refines)
-        QM_TRY(prepare_means(sites, dispatch, err));
     observation o = {.statistics = sites->statistics, .arena = &dispatch->arena};
     QM_TRY(qm_counter_init(&o.counter, calibration->threads, &dispatch->arena, err));
-    return qm_watch_samples(module, &(qm_watcher){sites->watched, see, &o}, calibration,
-                            "calibrating", SIZE_MAX, err);
+    return qm_watch_samples(module, &(qm_watcher){missing, see, &o}, calibration, "calibrating",
+                            SIZE_MAX, err);
 }

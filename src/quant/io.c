@@ -374,8 +374,7 @@ qm_status qm_quantize_io(qm_module *module, qm_dtype dtype, const qm_sites *site
     b.outputs = b.inputs + graph->inputs.count;
     QM_TRY(qm_ops_bind(module, err));
     find_edges(&b);
-    if (calibration->data)
-        pair_states(&b, qm_data_signature(calibration->data));
+    pair_states(&b, calibration->signature);
     const qm_format format = activation_format(sites, dtype);
     QM_TRY(measure_the_rest(&b, &format, calibration, err));
     return code_ports(&b, dtype, err);

@@ -3,6 +3,7 @@
 #include "passes/passes.h"
 #include "quant/attention.h"
 #include "quant/channel_scales.h"
+#include "quant/digest.h"
 #include "quant/emit.h"
 #include "quant/equalize.h"
 #include "quant/gates.h"
@@ -91,16 +92,38 @@ static qm_status refuse_quantized(const qm_module *module, qm_error *err)
     return QM_OK;
 }
 
-static qm_status run_stages(qm_module *source, const qm_quantize_options *options,
-                            const qm_calibration *calibration, qm_dispatch *dispatch,
+static qm_calibration calibration_of(const qm_quantize_job *job)
+{
+    return (qm_calibration){job->data, job->threads, &job->options->progress,
+                            job->options->effort != QM_EFFORT_FAST, .signature = job->signature};
+}
+
+static qm_shard_subject subject_of(const qm_quantize_job *job, const qm_dispatch *dispatch)
+{
+    return (qm_shard_subject){qm_digest_module(job->source), qm_digest_sites(dispatch),
+                              job->options->effort != QM_EFFORT_FAST};
+}
+
+static qm_status run_stages(const qm_quantize_job *job, qm_shards *shards, qm_dispatch *dispatch,
                             qm_quantize_report *report, qm_arena *arena, qm_error *err)
 {
+    qm_module *source = job->source;
+    const qm_quantize_options *options = job->options;
+    qm_calibration own = calibration_of(job), *calibration = &own;
     qm_sites sites = {0};
     QM_TRY(refuse_quantized(source, err));
     if (options->mode != QM_MODE_STATIC)
         return qm_quantize_weights(source, options, calibration->threads, dispatch, report, arena,
                                    err);
     QM_TRY(qm_dispatch_model(source, options, dispatch, err));
+    if (options->stats_count > 0) {
+        QM_TRY(qm_shards_open(shards, options->stats, options->stats_count,
+                              subject_of(job, dispatch), err));
+        own.shards = shards;
+    }
+    report->calibration_samples = own.shards  ? shards->items
+                                  : job->data ? qm_data_row_count(job->data)
+                                              : 0;
     if (calibration->refines) {
         QM_TRY(qm_equalize(dispatch, calibration, err));
         QM_TRY(qm_equalize_gates(dispatch, calibration, err));
@@ -108,7 +131,7 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
         QM_TRY(qm_smooth(dispatch, calibration, err));
     }
     QM_TRY(qm_sites_find(&sites, dispatch, err));
-    QM_TRY(qm_calibrate(&sites, dispatch, calibration, err));
+    QM_TRY(qm_calibrate_sites(&sites, dispatch, calibration, err));
     report->blank_samples = has_blank_inputs(&sites, dispatch->graph);
     QM_TRY(qm_sites_resolve(&sites, dispatch, err));
     QM_TRY(qm_scale_channels(&sites, dispatch, calibration->refines, err));
@@ -119,20 +142,40 @@ static qm_status run_stages(qm_module *source, const qm_quantize_options *option
     return qm_merge_weights(dispatch->graph->module, err);
 }
 
-qm_status qm_quantize_module(qm_module *source, qm_data *data, const qm_quantize_options *options,
-                             const qm_threads *threads, qm_module **out, qm_quantize_report *report,
-                             qm_arena *arena, qm_error *err)
+qm_status qm_quantize_module(const qm_quantize_job *job, qm_module **out,
+                             qm_quantize_report *report, qm_arena *arena, qm_error *err)
 {
-    const qm_calibration calibration = {data, threads, &options->progress,
-                                        options->effort != QM_EFFORT_FAST};
     qm_dispatch dispatch = {0};
-    const qm_status status =
-        run_stages(source, options, &calibration, &dispatch, report, arena, err);
+    qm_shards shards = {0};
+    const qm_status status = run_stages(job, &shards, &dispatch, report, arena, err);
+    qm_shards_close(&shards);
     *out = NULL;
     if (status == QM_OK) {
         *out = dispatch.graph->module;
         dispatch.graph = NULL;
     }
+    qm_dispatch_free(&dispatch);
+    return status;
+}
+
+static qm_status take_shard(const qm_quantize_job *job, qm_dispatch *dispatch, const char *path,
+                            qm_error *err)
+{
+    const qm_calibration calibration = calibration_of(job);
+    qm_sites sites = {0};
+    QM_TRY(refuse_quantized(job->source, err));
+    QM_TRY(qm_dispatch_model(job->source, job->options, dispatch, err));
+    const qm_shard_subject subject = subject_of(job, dispatch);
+    QM_TRY(qm_sites_find(&sites, dispatch, err));
+    QM_TRY(qm_calibrate_sites(&sites, dispatch, &calibration, err));
+    return qm_shard_write(path, subject, qm_data_row_count(job->data), &sites, dispatch->graph,
+                          err);
+}
+
+qm_status qm_calibrate_shard(const qm_quantize_job *job, const char *path, qm_error *err)
+{
+    qm_dispatch dispatch = {0};
+    const qm_status status = take_shard(job, &dispatch, path, err);
     qm_dispatch_free(&dispatch);
     return status;
 }

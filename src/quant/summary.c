@@ -13,9 +13,20 @@ enum {
     SPAN = 16 * 1024
 };
 
+static int exponent_for(qm_bounds range)
+{
+    const float reach = fminf(fmaxf(-range.min, range.max), QM_LARGEST_RANGE);
+    return reach > 0 ? QM_MAX(ilogbf(reach) + 1 - ilogb(HALF), FINEST_EXPONENT) : FINEST_EXPONENT;
+}
+
+qm_summary qm_summary_with(qm_bounds range, uint64_t *bins)
+{
+    return (qm_summary){range, exponent_for(range), bins};
+}
+
 qm_summary qm_summary_make(uint64_t *bins)
 {
-    return (qm_summary){{INFINITY, -INFINITY}, FINEST_EXPONENT, bins};
+    return qm_summary_with((qm_bounds){INFINITY, -INFINITY}, bins);
 }
 
 bool qm_summary_is_bounded(const qm_summary *summary)
@@ -39,8 +50,7 @@ static void add_bins(uint64_t *into, const uint64_t *from, int doublings)
 
 static void cover_range(qm_summary *summary)
 {
-    const float reach = fmaxf(-summary->range.min, summary->range.max);
-    const int exponent = reach > 0 ? ilogbf(reach) + 1 - ilogb(HALF) : FINEST_EXPONENT;
+    const int exponent = exponent_for(summary->range);
     if (exponent <= summary->exponent)
         return;
     uint64_t wider[QM_BINS] = {0};

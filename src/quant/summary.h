@@ -22,6 +22,8 @@ typedef struct {
 
 /* `bins` is QM_BINS zeros, or NULL. */
 qm_summary qm_summary_make(uint64_t *bins);
+/* One whose bins, if any, hold the counts of values with this range. */
+qm_summary qm_summary_with(qm_bounds range, uint64_t *bins);
 bool qm_summary_is_bounded(const qm_summary *summary);
 
 typedef struct {

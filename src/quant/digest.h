@@ -1,0 +1,14 @@
+/* 64-bit digests, which tell a mix-up or damage. They are no defence against forgery. */
+#ifndef QM_QUANT_DIGEST_H
+#define QM_QUANT_DIGEST_H
+
+#include "quant/dispatch.h"
+
+/* `digest` is 0, or that of what came before. */
+uint64_t qm_digest_bytes(uint64_t digest, const void *bytes, size_t size);
+/* Of the nodes, their attributes and the constants, however the file stores them. */
+uint64_t qm_digest_module(const qm_module *module);
+/* Of all that decides which tensors calibration watches, and what it keeps of them. */
+uint64_t qm_digest_sites(const qm_dispatch *dispatch);
+
+#endif
