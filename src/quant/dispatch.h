@@ -47,6 +47,7 @@ typedef struct {
     const qm_pattern_scope *scope; /* may be NULL */
     qm_policy policy;
     qm_observer observer;
+    bool integer_outputs;
     qm_decision *decisions; /* by node id */
     size_t capacity;        /* of `decisions` */
     qm_arena arena;

@@ -51,18 +51,40 @@ static bool has_constant_mask(const qm_node *node)
                      (qm_is_mask(qm_node_input(node, 0)) || qm_is_mask(qm_node_input(node, 1)));
 }
 
+static bool is_in_layer(const qm_dispatch *dispatch, const qm_node *node)
+{
+    const qm_unit *owner = qm_decision_of(dispatch, node)->unit;
+    return node->definition->weight_axis || (owner && owner->has_weights);
+}
+
+/* A mask comes from an input or a constant, so what is made of layers' results alone holds none. */
+static void find_results(const qm_dispatch *dispatch, bool *results)
+{
+    QM_EACH_NODE (node, dispatch->graph) {
+        bool any = false, all = true;
+        for (size_t i = 0; i < node->input_count; i++) {
+            const qm_value *input = qm_node_input(node, i);
+            if (!input || !qm_op_is_data_input(node->definition, i))
+                continue;
+            any = true;
+            all &= input->producer && results[input->producer->id];
+        }
+        results[node->id] = is_in_layer(dispatch, node) || (any && all && !qm_has_subgraph(node));
+    }
+}
+
 qm_status qm_keep_masks_in_float(qm_dispatch *dispatch, qm_error *err)
 {
     bool *masks = QM_NEW(&dispatch->arena, bool, dispatch->graph->node_ids);
     bool *scores = QM_NEW(&dispatch->arena, bool, dispatch->graph->node_ids);
-    if (!masks || !scores)
+    bool *results = QM_NEW(&dispatch->arena, bool, dispatch->graph->node_ids);
+    if (!masks || !scores || !results)
         return QM_NOMEM(err);
+    find_results(dispatch, results);
     QM_EACH_NODE_REVERSED (node, dispatch->graph) {
-        const qm_unit *owner = qm_decision_of(dispatch, node)->unit;
-        const bool in_layer = node->definition->weight_axis || (owner && owner->has_weights);
         scores[node->id] = makes_scores(node, scores);
-        masks[node->id] =
-            !in_layer && ((scores[node->id] && may_hold_mask(node)) || serves_only(node, masks));
+        masks[node->id] = !results[node->id] &&
+                          ((scores[node->id] && may_hold_mask(node)) || serves_only(node, masks));
         const qm_unit *unit = qm_optional_unit(dispatch, node);
         if (unit && masks[node->id])
             qm_dispatch_demote(dispatch, unit, "it may make or add a mask for a Softmax");

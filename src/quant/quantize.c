@@ -31,6 +31,7 @@ qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *option
                               .recipe = options->recipe,
                               .scope = options->patterns,
                               .policy = choose_policy(options),
+                              .integer_outputs = qm_is_byte_code(options->io),
                               .observer = options->effort == QM_EFFORT_FAST ? QM_OBSERVER_MINMAX
                                                                             : QM_OBSERVER_MSE};
     qm_module *module;

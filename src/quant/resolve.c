@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "quant/observer.h"
+#include "quant/policy.h"
 #include "quant/saturation.h"
 #include "quant/sites.h"
 
@@ -38,36 +39,68 @@ static bool is_unbounded(const qm_sites *sites, const qm_value *value, const qm_
 }
 
 /* 0 for a tensor that is not quantized, or that was never seen to be other than 0. */
-static float reach_of(const qm_sites *sites, const qm_value *value, const qm_format *format)
+static float reach_of(const qm_sites *sites, const qm_value *value)
 {
-    const qm_site *site = qm_site_of(sites, value, format);
-    if (!site || site->given || qm_dtype_is_float(format->dtype))
+    const qm_site *site = value ? sites->by_value[value->id] : NULL;
+    if (!site || site->given || qm_dtype_is_float(site->format.dtype))
         return 0;
     const qm_bounds range = summary_of(sites, site).range;
     return fmaxf(0, fmaxf(-range.min, range.max));
 }
 
-/* Such as a detector's boxes and scores. One scale would leave the small part a few codes, which is
- * no loss only if all that reads it are layers, since they need one scale anyway. */
-static bool joins_uneven_parts(const qm_sites *sites, const qm_unit *unit)
+static bool passes_all_on(const qm_node *node)
+{
+    return node && (node->definition->flow == QM_FLOW_VIEW || qm_node_is(node, "Transpose") ||
+                    qm_node_is(node, "Concat"));
+}
+
+/* Layers need one scale for what they read, and so does an integer output. */
+static bool gets_one_scale_anyway(const qm_dispatch *dispatch, const qm_value *value)
+{
+    while (!value->is_output && passes_all_on(qm_value_sole_reader(value)))
+        value = qm_value_sole_reader(value)->outputs[0];
+    QM_EACH_USE (use, value)
+        if (!use->node->definition->weight_axis)
+            return false;
+    return !value->is_output || dispatch->integer_outputs;
+}
+
+/* Such as a detector's boxes and scores. One scale would leave the small part a few codes. */
+static bool joins_uneven_parts(const qm_sites *sites, const qm_dispatch *dispatch,
+                               const qm_node *node)
 {
     enum { LARGEST_RATIO = 32 };
-    const qm_value *joined = unit->last->outputs[0];
-    if (!qm_node_is(unit->last, "Concat") || unit->setting.placed_at || unit->offer->origin)
+    if (!qm_node_is(node, "Concat") || gets_one_scale_anyway(dispatch, node->outputs[0]))
         return false;
-    bool only_layers = !joined->is_output;
-    QM_EACH_USE (use, joined)
-        only_layers &= use->node->definition->weight_axis != NULL;
-    const float whole = reach_of(sites, joined, &unit->config.output);
-    for (size_t i = 0; !only_layers && i < unit->input_count; i++) {
-        const float part = reach_of(sites, unit->inputs[i]->value, &unit->config.input);
+    const float whole = reach_of(sites, node->outputs[0]);
+    for (size_t i = 0; i < node->input_count; i++) {
+        const float part = reach_of(sites, qm_node_input(node, i));
         if (part > 0 && part * LARGEST_RATIO < whole)
             return true;
     }
     return false;
 }
 
-static void demote_unfit(const qm_sites *sites, qm_dispatch *dispatch)
+/* The parts stay uneven wherever they are moved. */
+static qm_status demote_uneven(const qm_sites *sites, qm_dispatch *dispatch, qm_error *err)
+{
+    bool *uneven = QM_NEW(&dispatch->arena, bool, dispatch->graph->node_ids);
+    if (!uneven)
+        return QM_NOMEM(err);
+    QM_EACH_NODE (node, dispatch->graph) {
+        uneven[node->id] = joins_uneven_parts(sites, dispatch, node);
+        for (size_t i = 0; qm_moves_elements(node) && i < node->input_count; i++) {
+            const qm_value *input = qm_node_input(node, i);
+            uneven[node->id] |= input && input->producer && uneven[input->producer->id];
+        }
+        const qm_unit *unit = qm_optional_unit(dispatch, node);
+        if (unit && uneven[node->id])
+            qm_dispatch_demote(dispatch, unit, "its parts differ too much in size for one scale");
+    }
+    return QM_OK;
+}
+
+static void demote_unbounded(const qm_sites *sites, qm_dispatch *dispatch)
 {
     QM_EACH_NODE (node, dispatch->graph) {
         const qm_unit *unit = qm_unit_ending_in(dispatch, node);
@@ -78,8 +111,6 @@ static void demote_unfit(const qm_sites *sites, qm_dispatch *dispatch)
             unbounded |= is_unbounded(sites, node->outputs[i], &unit->config.output);
         if (unbounded)
             qm_dispatch_demote(dispatch, unit, "a tensor of its has infinite or huge values");
-        else if (unit && joins_uneven_parts(sites, unit))
-            qm_dispatch_demote(dispatch, unit, "its parts differ too much in size for one scale");
     }
 }
 
@@ -137,7 +168,8 @@ static void resolve_group(const qm_sites *sites, qm_site *leader)
 qm_status qm_sites_resolve(qm_sites *sites, qm_dispatch *dispatch, qm_error *err)
 {
     pass_summaries_on(sites, dispatch);
-    demote_unfit(sites, dispatch);
+    demote_unbounded(sites, dispatch);
+    QM_TRY(demote_uneven(sites, dispatch, err));
     qm_dispatch_prune(dispatch);
     QM_TRY(qm_sites_find(sites, dispatch, err));
     for (size_t id = 0; id < sites->value_count; id++)

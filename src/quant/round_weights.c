@@ -31,12 +31,17 @@ static void find_ranges(const rounder *r)
 }
 
 /* A channel's scale also sets the unit of its bias. Half of the bias's range is left for its
- * correction and, in 32 bits, for the sum of products. */
+ * correction and, in 32 bits, for the sum of products. A float bias between bytes gets that room
+ * too, since runtimes round it to an int32 by themselves. */
 static void make_room_for_bias(const rounder *r)
 {
-    const qm_format *format = &r->config->bias;
-    const double largest = (fmin(format->max, -(double)format->min) + 1) / 2;
-    for (size_t c = 0; format->dtype == QM_INT32 && c < r->layer->channels; c++)
+    const qm_config *config = r->config;
+    const bool may_be_rounded = config->bias.dtype == QM_FLOAT32 &&
+                                qm_is_byte_code(config->input.dtype) &&
+                                qm_is_byte_code(config->weight.dtype);
+    const qm_format format = may_be_rounded ? qm_format_of(QM_INT32) : config->bias;
+    const double largest = (fmin(format.max, -(double)format.min) + 1) / 2;
+    for (size_t c = 0; format.dtype == QM_INT32 && c < r->layer->channels; c++)
         r->floors[c % r->count] =
             fmaxf(r->floors[c % r->count],
                   (float)(fabs(r->job->bias[c]) / r->job->input.scale / largest));

@@ -140,7 +140,8 @@ def test_a_reshaped_tensor_keeps_its_range_when_the_node_before_it_is_left_in_fl
     def build(g):
         x = g.input([1, 4, 2, 2])
         large, small = (g("Conv", x, gain * g.weights(4, 4, 1, 1)) for gain in (100, 1))
-        return g("Gemm", g("Flatten", g("Concat", large, small, axis=1)), g.weights(32, 8))
+        joined = g("Concat", large, small, axis=1)
+        return g("Add", g("Gemm", g("Flatten", joined), g.weights(32, 8)), g("ReduceMin", joined))
 
     model, result, samples = quantized(qmill, tmp_path, build)
     assert not Quantized(result).nodes("host_int8", "Concat")

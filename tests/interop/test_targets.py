@@ -176,6 +176,28 @@ def test_a_float_bias_is_not_rounded_to_the_unit_of_the_sums(qmill, tmp_path):
     assert_close(run_qmill(qmill, result, zeros), run_ort(result, zeros), share=1e-6)
 
 
+@pytest.mark.parametrize("target", ["trt_int8", "mnn_int8", "ncnn_int8"])
+def test_a_float_bias_fits_the_int32_that_a_runtime_makes_of_it(qmill, tmp_path, target):
+    def build(g):
+        weights = g.weights(4, 4, 1, 1) * np.float32([1, 1e-9, 1, 0]).reshape(4, 1, 1, 1)
+        return g.conv(g("Conv", g.input([1, 4, 6, 6]), weights, [0.0, 2, 1, -2]), 4, 4, 1)
+
+    model, result, samples = quantized(qmill, tmp_path, build, "--target", target)
+    assert lowest_sqnr(run_ort(result, samples, optimize=True), run_ort(model, samples)) > 30
+
+
+@pytest.mark.parametrize("target", ["cmsis_nn", "tengine_int8"])
+def test_scores_survive_beside_boxes_under_a_policy_that_takes_more(qmill, tmp_path, target):
+    def build(g):
+        x = g.input([1, 4, 6, 6])
+        boxes, scores = g("Mul", g.conv(x, 4, 4), 640.0), g("Sigmoid", g.conv(x, 4, 4))
+        turned = g("Transpose", g("Concat", boxes, scores, axis=1), perm=[0, 2, 3, 1])
+        return g("Slice", turned, [4], [8], [3])
+
+    model, result, samples = quantized(qmill, tmp_path, build, "--target", target)
+    assert lowest_sqnr(run_qmill(qmill, result, samples), run_ort(model, samples)) > 30
+
+
 # ---- Several platforms in one model ----
 
 
