@@ -27,7 +27,7 @@ function(qmill_embed_kernels output)
             scalar/elementwise.c scalar/pools.h scalar/products.h
             arm/shortcut.h arm/finish_dsp.h arm/gemm_dsp.h arm/depthwise_dsp.h
             layers/moves.h layers/slide.h layers/products.h layers/pools.h layers/tables.h
-            layers/reals.h)
+            layers/reals.h layers/resize.h)
   list(TRANSFORM files PREPEND "${PROJECT_SOURCE_DIR}/src/kernels/")
   qmill_embed("${output}" export/codegen/excerpt.h "qm_kernel_source qm_kernel_sources" ${files})
 endfunction()

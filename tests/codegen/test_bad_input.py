@@ -42,7 +42,7 @@ REFUSED = {
     ),
     "two activations": (
         lambda g, x: g("MatMul", x, x),
-        r"'matmul2'.*needs its input '.*' to be constant: replace it",
+        r"'matmul2'.*multiplies only by constant weights: replace it",
     ),
     "three dimensions": (
         lambda g, x: g("Conv", g("Unsqueeze", x, [2]), g.weights(2, 4, 1, 3, 3)),

@@ -137,6 +137,40 @@ def test_functions_by_channel_need_no_floats(qmill, tmp_path):
     code.check_on_host(*SANITIZED)
 
 
+def test_softmax_of_joined_heads_needs_no_floats(qmill, tmp_path):
+    g = Graph()
+    x = g.input([1, 3, 4, 4])
+    heads = [g("Transpose", g.conv(x, 3, 4), perm=[0, 2, 3, 1]) for _ in range(2)]
+    scores = g("Softmax", g("Concat", *(g("Reshape", y, [1, -1, 2]) for y in heads), axis=1))
+    classes = g("Softmax", g("Flatten", g("GlobalAveragePool", g.conv(x, 3, 8))))
+    uneven = g("Concat", g("Mul", heads[0], 640.0), g("Sigmoid", heads[1]), axis=3)
+    model = g.save(tmp_path / "model.onnx", scores, classes, g("Flatten", uneven))
+    code = generate(qmill, model, g.samples(), *INTEGERS)
+    assert code.report["float_node"] is None
+    code.check_on_host()
+
+
+@pytest.mark.parametrize(
+    ("factors", "places", "in_integers"),
+    [
+        ([2, 2], "half_pixel", True),
+        ([8, 0.5], "asymmetric", True),
+        ([2, 3], "asymmetric", False),
+        ([2, 2], "align_corners", False),
+    ],
+)
+def test_bilinear_resize_by_powers_of_two_needs_no_floats(
+    qmill, factors, places, in_integers, tmp_path
+):
+    g = Graph()
+    x, form = g.conv(g.input([2, 3, 6, 8]), 3, 5), {"coordinate_transformation_mode": places}
+    y = g("Resize", x, "", [1.0, 1, *factors], mode="linear", **form)
+    code = generate(qmill, g.save(tmp_path / "model.onnx", y), g.samples(), *INTEGERS)
+    assert (code.report["float_node"] is None) == in_integers
+    code.check_on_board("-mfloat-abi=soft")
+    assert (undefined_symbols(code.source.with_suffix(".o")) <= {"memcpy", "memset"}) == in_integers
+
+
 def test_integer_sub_is_the_rounded_float_one(qmill, tmp_path):
     g = Graph()
     model = g.save(tmp_path / "model.onnx", g("Sub", g.input([4, 50]), g.input([50])))

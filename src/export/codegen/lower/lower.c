@@ -114,8 +114,10 @@ static qm_status emit(qm_program *p, const qm_call *call)
         if (kind_of(p, qm_node_input(node, i)) == QM_SLOT_KNOWN)
             continue;
         if (!(row->computed & QM_INPUT(QM_MIN(i, 31))))
-            return QM_UNSUPPORTED(call, "generated code needs its input '%s' to be constant",
-                                  qm_node_input(node, i)->name);
+            return row->emit == qm_emit_product
+                       ? QM_UNSUPPORTED(call, "generated code multiplies only by constant weights")
+                       : QM_UNSUPPORTED(call, "generated code needs its input '%s' to be constant",
+                                        qm_node_input(node, i)->name);
         QM_TRY(check_tensor(call->in[i], call->err));
     }
     for (size_t i = 0; i < node->output_count; i++)

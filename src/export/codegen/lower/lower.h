@@ -23,7 +23,9 @@ qm_emit_fn qm_emit_move, qm_emit_concat;
 qm_emit_fn qm_emit_conversion, qm_emit_lookup, qm_emit_add, qm_emit_multiply, qm_emit_softmax;
 /* reals.c */
 qm_emit_fn qm_emit_arithmetic, qm_emit_clamp, qm_emit_leaky_relu, qm_emit_batch_norm, qm_emit_curve,
-    qm_emit_float_softmax, qm_emit_resize;
+    qm_emit_float_softmax;
+/* resize.c */
+qm_emit_fn qm_emit_resize;
 
 /* The engine turns int8 into uint8 wherever a conversion has one constant scale. */
 static inline qm_status qm_require_unsigned(const qm_call *call, size_t input)

@@ -1,4 +1,4 @@
-/* What a quantized model may leave in floating point, and the bilinear Resize. */
+/* What a quantized model may leave in floating point. */
 #include <math.h>
 
 #include "export/codegen/lower/elementwise.h"
@@ -6,7 +6,6 @@
 #include "ops/channel_norm.h"
 #include "ops/layer.h"
 #include "ops/qsoftmax.h"
-#include "ops/resize.h"
 
 static qm_status use_floats(qm_program *p, const qm_call *call)
 {
@@ -116,58 +115,5 @@ qm_status qm_emit_float_softmax(qm_program *p, const qm_call *call)
     QM_TRY(use_floats(p, call));
     QM_TRY(qm_softmax_lanes(call, &lanes));
     qm_call_on_lanes(p, lanes, qm_fetch(p, qm_input_operand(p, 0), false), "qm_softmax_floats", "");
-    return QM_OK;
-}
-
-/* The fields `NAME_taps` and `NAME_weights` of a qm_stretch. */
-static qm_status spell_taps(qm_program *p, const qm_call *call, const qm_resize *resize, int axis,
-                            size_t stride, const char **fields)
-{
-    const char *name = axis == 2 ? "row" : "column";
-    const size_t count = 2 * resize->axes[axis].out;
-    qm_call scratched = *call;
-    scratched.scratch = &p->plan.arena;
-    const qm_tap *taps;
-    QM_TRY(qm_resize_linear_taps(&scratched, resize, &resize->axes[axis], &taps));
-    int32_t *places = qm_program_alloc(p, count, sizeof *places);
-    float *weights = qm_program_alloc(p, count, sizeof *weights);
-    for (size_t i = 0; places && weights && i < count; i++) {
-        places[i] = (int32_t)(taps[i].index * stride);
-        weights[i] = taps[i].weight;
-    }
-    const char *first =
-        qm_add_array(p, "taps", (qm_array){.dtype = QM_INT32, .data = places, .count = count});
-    const char *second =
-        qm_add_array(p, "shares", (qm_array){.dtype = QM_FLOAT32, .data = weights, .count = count});
-    *fields = qm_format_text(p, ".%s_taps = %s, .%s_weights = %s", name, first, name, second);
-    return QM_OK;
-}
-
-qm_status qm_emit_resize(qm_program *p, const qm_call *call)
-{
-    const qm_tensor *x = call->in[0];
-    qm_resize resize;
-    QM_TRY(qm_resize_read(call, &resize));
-    if (!qm_resize_is_plain_linear(call->node) || resize.rank != 4 || x->dtype == QM_INT8 ||
-        !qm_resize_keeps(&resize.axes[0]) || !qm_resize_keeps(&resize.axes[1]))
-        return QM_UNSUPPORTED(call, "generated code resizes only by the nearest element, or images "
-                                    "bilinearly");
-    qm_use_floats(p);
-    const qm_pointer read = qm_fetch(p, qm_input_operand(p, 0), true);
-    const size_t channels = qm_dim(x, 1);
-    const char *rows, *columns;
-    QM_TRY(spell_taps(p, call, &resize, 2, qm_dim(x, 3) * channels, &rows));
-    QM_TRY(spell_taps(p, call, &resize, 3, channels, &columns));
-    const char *name = qm_add_record(
-        p, "stretch", "qm_stretch",
-        qm_format_text(p,
-                       "\n.images = %zu, .image_size = %zu, .channels = %zu, .rows = %zu, "
-                       ".columns = %zu,\n%s,\n%s,\n.on_codes = %s",
-                       qm_dim(x, 0), qm_shape_span(&x->shape, 1, 4), channels, resize.axes[2].out,
-                       resize.axes[3].out, rows, columns, x->dtype == QM_UINT8 ? "true" : "false"));
-    qm_add_statement(p,
-                     (qm_statement){.text = qm_format_text(p, "qm_interpolate(&%s, $a, $y);", name),
-                                    .result = qm_new_output(p, true),
-                                    .reads = {read}});
     return QM_OK;
 }
