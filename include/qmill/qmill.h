@@ -405,6 +405,7 @@ typedef struct {
     size_t size;
     const char *format; /* one of docs/export.md; by default, that of each part's target */
     qm_progress progress;
+    const char *cache_header; /* TensorRT's; by default, "TRT-8601-EntropyCalibration2" */
 } qm_export_options;
 
 /* The nodes of one platform that run in a row. A string that does not apply is empty. */

@@ -35,6 +35,7 @@ typedef enum {
     FLAG_IO,
     FLAG_EXTERNAL_DATA,
     FLAG_FORMAT,
+    FLAG_CACHE_HEADER,
     FLAG_NAME,
     FLAG_ENGINE,
     FLAG_ISA,

@@ -41,7 +41,8 @@ static exit_code export_model(cli *c)
     int known;
     CLI_TRY(flag_choice(c, FLAG_FORMAT, &known));
     CLI_TRY(open_model(c, 0));
-    const qm_export_options options = {sizeof options, c->values[FLAG_FORMAT], show_progress(c)};
+    const qm_export_options options = {sizeof options, c->values[FLAG_FORMAT], show_progress(c),
+                                       c->values[FLAG_CACHE_HEADER]};
     const qm_export_report *report;
     CLI_TRY(outcome(c, qm_export(c->models[0], folder, &options, &report, &c->err)));
     c->report = report;
@@ -62,7 +63,8 @@ const command export_command = {
     .example = "int8.onnx -o deploy",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = FLAG(OUTPUT) | FLAG(FORMAT) | FLAG(SHAPE) | FLAG(JSON) | FLAG(QUIET),
+    .flags =
+        FLAG(OUTPUT) | FLAG(FORMAT) | FLAG(CACHE_HEADER) | FLAG(SHAPE) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(OUTPUT),
     .run = export_model,
 };

@@ -41,6 +41,8 @@ static const flag flags[FLAG_COUNT] = {
     [FLAG_FORMAT] = {"--format",
                      "qdq|tensorrt|ncnn|mnn|tengine|encodings|ascend|pplnn|nxp|openvino",
                      "by default, the format of the model's target", false},
+    [FLAG_CACHE_HEADER] = {"--cache-header", "TEXT", "tensorrt: the cache's version and calibrator",
+                           false},
     [FLAG_NAME] = {"--name", "NAME", "of the files, and the prefix in C (default: the model's)",
                    false},
     [FLAG_ENGINE] = {"--engine", "fast|reference", "the reference engine is plain and slow", false},

@@ -89,6 +89,7 @@ static qm_status write_parts(exporter *e, qm_export_report *report)
         const qm_export_part *part = &e->parts.items[i];
         qm_export_job job = {.qdq = part->module,
                              .stem = count > 1 ? numbered : "model",
+                             .cache_header = e->options->cache_header,
                              .folder = &e->folder,
                              .arena = e->arena,
                              .err = e->err};

@@ -15,8 +15,9 @@ typedef struct {
 
 typedef struct {
     qm_module *qdq;
-    qm_float_model floats; /* once the writer has opened it */
-    const char *stem;      /* of the files' names */
+    qm_float_model floats;    /* once the writer has opened it */
+    const char *stem;         /* of the files' names */
+    const char *cache_header; /* TensorRT's; NULL for the usual one */
     qm_folder *folder;
     qm_part_file files[QM_MOST_PART_FILES];
     size_t file_count;

@@ -81,10 +81,24 @@ static qm_status adapt(qm_module *module, bool *int8_only, qm_error *err)
     return qm_module_status(module, err);
 }
 
+static const char usual_header[] = "TRT-8601-EntropyCalibration2";
+
+static qm_status check_header(const char *header, qm_error *err)
+{
+    int length = 0;
+    (void)sscanf(header, "TRT-%*[0-9]-%*[A-Za-z0-9]%n", &length);
+    if (length == 0 || header[length])
+        return QM_FAIL(err, QM_ERR_ARGUMENT,
+                       "the cache header '%s' must name a version and a calibrator, as %s does",
+                       header, usual_header);
+    return QM_OK;
+}
+
 static void print_cache(FILE *stream, const void *subject)
 {
-    const qm_float_model *model = subject;
-    (void)fputs("TRT-8601-EntropyCalibration2\n", stream);
+    const qm_export_job *job = subject;
+    const qm_float_model *model = &job->floats;
+    (void)fprintf(stream, "%s\n", job->cache_header ? job->cache_header : usual_header);
     for (const qm_value *value = model->graph->values; value; value = value->next) {
         const qm_encoding *encoding = qm_activation_encoding(model, value);
         uint32_t bits;
@@ -110,12 +124,14 @@ static json_t *describe_ranges(const qm_float_model *model)
 qm_status qm_write_tensorrt(qm_export_job *job)
 {
     bool int8_only;
+    if (job->cache_header)
+        QM_TRY(check_header(job->cache_header, job->err));
     QM_TRY(adapt(job->qdq, &int8_only, job->err));
     if (!int8_only)
         return QM_OK;
     QM_TRY(qm_job_open_floats(job, &(qm_capacity){0}));
     QM_TRY(qm_job_fit_names(job, &(qm_name_rule){.words = true, .forbidden = ":"}));
     QM_TRY(qm_job_write_floats(job));
-    QM_TRY(qm_job_print(job, "cache", ".cache", print_cache, &job->floats));
+    QM_TRY(qm_job_print(job, "cache", ".cache", print_cache, job));
     return qm_job_write_json(job, "ranges", ".ranges.json", describe_ranges(&job->floats));
 }

@@ -75,6 +75,17 @@ def test_tensorrt_gets_the_forms_that_it_fuses(qmill, tmp_path):
     assert_same(run_ort(model, made.samples), run_ort(made.quantized, made.samples))
 
 
+def test_tensorrts_cache_takes_another_header(qmill, tmp_path):
+    g = Graph()
+    made = export_graph(qmill, tmp_path, g, network(g), "trt_int8")
+    _, *scales = made.file("cache").read_text().splitlines()
+    command = ["export", made.quantized, "-o", made.folder, "--cache-header"]
+    qmill(*command, "TRT-100300-MinMaxCalibration")
+    for header in ("TRT-10", "TRT-10-MinMaxCalibration\nx: 0"):
+        assert "must name a version and a calibrator" in qmill.fails(*command, header)
+    assert made.file("cache").read_text().splitlines() == ["TRT-100300-MinMaxCalibration", *scales]
+
+
 def test_tensorrt_has_no_cache_for_float8(qmill, tmp_path):
     g = Graph()
     made = export_graph(qmill, tmp_path, g, network(g), "trt_fp8")

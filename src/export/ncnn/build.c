@@ -17,8 +17,10 @@ static qm_status check_tensor(const qm_value *value, qm_error *err)
 {
     const qm_tensor *tensor = &value->tensor;
     if (tensor->dtype != QM_FLOAT32)
-        return QM_FAIL(err, QM_ERR_UNSUPPORTED, "tensor '%s' is %s, not float32", value->name,
-                       qm_dtype_name(tensor->dtype));
+        return QM_FAIL(
+            err, QM_ERR_UNSUPPORTED,
+            "tensor '%s' is %s, not float32; a recipe can move the nodes around it to an fp32 part",
+            value->name, qm_dtype_name(tensor->dtype));
     if (!qm_shape_is_known(&tensor->shape))
         return QM_FAIL(err, QM_ERR_UNSUPPORTED, "the shape of tensor '%s' depends on the data",
                        value->name);
