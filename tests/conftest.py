@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
+THREADED = ("calibrate", "compare", "quantize", "run")
 
 
 class Qmill:
@@ -20,6 +21,9 @@ class Qmill:
 
     def call(self, *args, **options):
         command = [str(word) for word in (self.binary, *args)]
+        # Tests run side by side, and a pool's threads spin while they wait for each other.
+        if args and args[0] in THREADED and not any(w.startswith("--threads") for w in command):
+            command.insert(2, "--threads=1")
         return subprocess.run(
             command, capture_output=True, text=True, errors="replace", check=False, **options
         )
