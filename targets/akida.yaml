@@ -2,7 +2,7 @@
 version: 1
 name: akida
 description: BrainChip Akida 2.0
-checked: runtime
+checked: documentation
 
 rounding: half_up
 requantize: single_rounding

@@ -5,6 +5,8 @@ id: 601
 description: Rockchip NPUs, through RKNN-Toolkit2
 checked: tool
 
+export: rknn
+
 formats:
   activation: {type: int8}
   weight: {type: int8, range: [-127, 127], symmetric: true, per: channel}

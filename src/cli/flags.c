@@ -39,7 +39,7 @@ static const flag flags[FLAG_COUNT] = {
                  false},
     [FLAG_EXTERNAL_DATA] = {"--external-data", NULL, "write the weights to FILE.data", false},
     [FLAG_FORMAT] = {"--format",
-                     "qdq|tensorrt|ncnn|mnn|tengine|encodings|ascend|pplnn|nxp|openvino",
+                     "qdq|tensorrt|ncnn|mnn|tengine|encodings|ascend|pplnn|nxp|openvino|rknn",
                      "by default, the format of the model's target", false},
     [FLAG_CACHE_HEADER] = {"--cache-header", "TEXT", "tensorrt: the cache's version and calibrator",
                            false},

@@ -16,7 +16,8 @@ static qm_format_writer *const writers[QM_EXPORT_FORMAT_COUNT] = {
     [QM_EXPORT_ASCEND] = qm_write_ascend,
     [QM_EXPORT_PPLNN] = qm_write_pplnn,
     [QM_EXPORT_NXP] = qm_write_nxp,
-    [QM_EXPORT_OPENVINO] = qm_write_openvino};
+    [QM_EXPORT_OPENVINO] = qm_write_openvino,
+    [QM_EXPORT_RKNN] = qm_write_rknn};
 
 static const qm_name_rule any_utf8 = {0};
 

@@ -30,7 +30,8 @@ typedef struct {
 typedef qm_status qm_format_writer(qm_export_job *job);
 
 qm_format_writer qm_write_tensorrt, qm_write_ncnn, qm_write_mnn, qm_write_tengine,
-    qm_write_encodings, qm_write_ascend, qm_write_pplnn, qm_write_nxp, qm_write_openvino;
+    qm_write_encodings, qm_write_ascend, qm_write_pplnn, qm_write_nxp, qm_write_openvino,
+    qm_write_rknn;
 
 qm_status qm_job_open_floats(qm_export_job *job, const qm_capacity *capacity);
 /* Ends the edits of the float model, and gives it names by the rule. */

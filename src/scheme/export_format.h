@@ -13,6 +13,7 @@ typedef enum {
     QM_EXPORT_PPLNN,
     QM_EXPORT_NXP,
     QM_EXPORT_OPENVINO,
+    QM_EXPORT_RKNN,
     QM_EXPORT_FORMAT_COUNT
 } qm_export_format;
 

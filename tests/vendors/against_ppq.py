@@ -78,5 +78,10 @@ def test_scales_agree(qmill, ppq, tmp_path, target):
         for name, config, share in zip(node.input, configs, (0.01, 0.004), strict=False):
             coded = ours.before(name)
             assert config.state != ppq.QuantizationStates.FP32
-            np.testing.assert_allclose(coded.scale.ravel(), config.scale.ravel(), rtol=share)
+            ratios = coded.scale.ravel() / config.scale.numpy().ravel()
+            if target == "openvino_int8" and coded.codes is not None:
+                # Safe pairs make our weights' steps up to twice as coarse.
+                assert 1 <= ratios.min() <= ratios.max() <= 2 * (1 + share)
+            else:
+                np.testing.assert_allclose(ratios, 1, rtol=share)
             np.testing.assert_array_equal(coded.zero_point.ravel(), config.offset.ravel())
