@@ -60,6 +60,10 @@ typedef struct qm_model qm_model;
 /* Reads an ONNX file, and its external data from the same folder. The files are mapped, so they
  * must not be changed in place while the model, or anything made from it, is alive. */
 QM_API qm_status qm_model_load(const char *path, qm_model **out, qm_error *err);
+/* Reads a model that has no external data from memory. The bytes stay the caller's, and must not
+ * change while the model, or anything made from it, is alive. `name` stands in messages. */
+QM_API qm_status qm_model_from_bytes(const void *bytes, size_t size, const char *name,
+                                     qm_model **out, qm_error *err);
 QM_API void qm_model_free(qm_model *model);
 
 typedef struct {
@@ -70,6 +74,9 @@ typedef struct {
 /* Writes the model whole, or leaves what was at `path` untouched. */
 QM_API qm_status qm_model_save(const qm_model *model, const char *path,
                                const qm_save_options *options, qm_error *err);
+/* Sets *size to that of the model as one file, and writes it to `buffer`, unless that is NULL. */
+QM_API qm_status qm_model_to_bytes(const qm_model *model, void *buffer, size_t capacity,
+                                   size_t *size, qm_error *err);
 
 /* The files that the model was read from: the ONNX file, then its external data. NULL past the
  * last.
@@ -120,6 +127,11 @@ typedef struct {
 QM_API qm_status qm_data_open(const char *path, const qm_model *model,
                               const qm_data_options *options, qm_data **out, qm_error *err);
 
+/* Serves batches in memory as qm_data_open() serves as many .npz files. Each is one tensor of
+ * `arrays` per model input that is not a state. Their elements must last as long as the data. */
+QM_API qm_status qm_data_from_arrays(const qm_tensor *arrays, size_t batch_count,
+                                     const qm_model *model, qm_data **out, qm_error *err);
+
 /* Fills `inputs`, one tensor per model input that is not a state, with sample `index`. The memory
  * stays the caller's, and must last until the next call. */
 typedef qm_status qm_sample_fn(void *user, size_t index, qm_tensor *inputs, qm_error *err);
@@ -128,6 +140,22 @@ typedef qm_status qm_sample_fn(void *user, size_t index, qm_tensor *inputs, qm_e
 QM_API qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t count,
                                        const qm_model *model, qm_data **out, qm_error *err);
 QM_API void qm_data_free(qm_data *data);
+
+/* What one run of the model takes. It lasts for one call of a qm_visit_fn. */
+typedef struct {
+    size_t index, count;     /* among the samples */
+    const qm_tensor *inputs; /* one per model input, with zeros for a state */
+    size_t rows;             /* how many items it holds, such as images */
+    size_t padding;          /* how many of those, at the end, only fill up a fixed batch size */
+    const int64_t *classes;  /* of the others; NULL without labels */
+} qm_sample_info;
+
+typedef qm_status qm_visit_fn(void *user, const qm_sample_info *sample, qm_error *err);
+
+/* Shows every sample in order, until `visit` fails. `labels` is the path of a labels file, or NULL.
+ */
+QM_API qm_status qm_data_visit(qm_data *data, const char *labels, qm_visit_fn *visit, void *user,
+                               qm_error *err);
 
 /* ---- Running ---- */
 

@@ -1,4 +1,7 @@
+#include <stdlib.h>
+
 #include "api/handles.h"
+#include "data/labels.h"
 #include "data/values.h"
 #include "ops/ports.h"
 
@@ -22,6 +25,17 @@ qm_status qm_data_open(const char *path, const qm_model *model, const qm_data_op
     return qm_data_open_path(path, &signature, &settings, out, err);
 }
 
+qm_status qm_data_from_arrays(const qm_tensor *arrays, size_t batch_count, const qm_model *model,
+                              qm_data **out, qm_error *err)
+{
+    QM_NEED(out, err);
+    *out = NULL;
+    QM_NEED(arrays, err);
+    QM_NEED(model, err);
+    const qm_signature signature = signature_of(model);
+    return qm_data_open_memory(arrays, batch_count, &signature, out, err);
+}
+
 qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t count, const qm_model *model,
                                 qm_data **out, qm_error *err)
 {
@@ -31,6 +45,37 @@ qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t count, co
     QM_NEED(model, err);
     const qm_signature signature = signature_of(model);
     return qm_data_open_callback(read, user, count, &signature, out, err);
+}
+
+static qm_status visit_samples(qm_data *data, const int64_t *classes, qm_visit_fn *visit,
+                               void *user, qm_error *err)
+{
+    qm_data_rewind(data);
+    for (size_t index = 0, count = qm_data_sample_count(data); index < count; index++) {
+        qm_sample sample;
+        QM_TRY(qm_data_next(data, &sample, err));
+        const qm_sample_info info = {index,       count,          sample.inputs,
+                                     sample.rows, sample.padding, classes};
+        qm_error cause = {"the callback failed"};
+        const qm_status status = visit(user, &info, &cause);
+        if (status != QM_OK)
+            return QM_FAIL(err, status, "%s: %s", sample.place, cause.message);
+        classes = classes ? classes + sample.rows - sample.padding : NULL;
+    }
+    return QM_OK;
+}
+
+qm_status qm_data_visit(qm_data *data, const char *labels, qm_visit_fn *visit, void *user,
+                        qm_error *err)
+{
+    QM_NEED(data, err);
+    QM_NEED(visit, err);
+    int64_t *classes = NULL;
+    if (labels)
+        QM_TRY(qm_labels_read(labels, data, &classes, err));
+    const qm_status status = visit_samples(data, classes, visit, user, err);
+    free(classes);
+    return status;
 }
 
 static qm_status check_input(const qm_port *fed, const qm_value *input, bool encoded, qm_error *err)

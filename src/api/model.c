@@ -37,6 +37,18 @@ qm_status qm_model_load(const char *path, qm_model **out, qm_error *err)
     return qm_model_wrap(module, out, err);
 }
 
+qm_status qm_model_from_bytes(const void *bytes, size_t size, const char *name, qm_model **out,
+                              qm_error *err)
+{
+    QM_NEED(out, err);
+    *out = NULL;
+    QM_NEED(bytes, err);
+    QM_NEED(name, err);
+    qm_module *module;
+    QM_TRY(qm_onnx_parse((qm_bytes){bytes, size}, name, &module, err));
+    return qm_model_wrap(module, out, err);
+}
+
 void qm_model_free(qm_model *model)
 {
     if (model)
@@ -52,6 +64,22 @@ qm_status qm_model_save(const qm_model *model, const char *path, const qm_save_o
     qm_save_options settings = {0};
     QM_TRY(qm_read_options(&settings, sizeof settings, options, err));
     return qm_onnx_write(model->module, path, settings.external_data, err);
+}
+
+qm_status qm_model_to_bytes(const qm_model *model, void *buffer, size_t capacity, size_t *size,
+                            qm_error *err)
+{
+    QM_NEED(model, err);
+    QM_NEED(size, err);
+    *size = qm_onnx_size(model->module);
+    if (*size > INT32_MAX)
+        return QM_FAIL(err, QM_ERR_UNSUPPORTED,
+                       "%s: past protobuf's limit of 2 GB, a model can only be saved to files",
+                       model->module->path);
+    if (buffer && capacity < *size)
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "%s: it takes %zu bytes, but the buffer has %zu",
+                       model->module->path, *size, capacity);
+    return buffer ? qm_onnx_serialize(model->module, buffer, *size, err) : QM_OK;
 }
 
 const char *qm_model_file(const qm_model *model, size_t index)

@@ -33,11 +33,9 @@ static qm_status open_next_file(array_source *self, qm_error *err)
     return QM_OK;
 }
 
-/* Sets the rows, the padding and the place of the open file's next sample. */
-static void describe_sample(const array_source *self, qm_reading *reading)
+void qm_reading_describe(qm_reading *reading, const qm_split *split, size_t index, const char *name)
 {
-    const qm_split *split = &self->split;
-    const size_t first = self->samples_read * split->rows;
+    const size_t first = index * split->rows;
     const size_t items = QM_MIN(split->rows, split->items - first);
     reading->rows = split->pads ? split->rows : items;
     reading->padding = reading->rows - items;
@@ -45,12 +43,12 @@ static void describe_sample(const array_source *self, qm_reading *reading)
     char *place = reading->place;
     const size_t size = sizeof reading->place;
     if (split->join == QM_JOIN_NONE)
-        (void)snprintf(place, size, "%s", self->path);
+        (void)snprintf(place, size, "%s", name);
     else if (split->join == QM_JOIN_STACK || items == 1)
-        (void)snprintf(place, size, "%s, sample %zu", self->path,
-                       split->join == QM_JOIN_STACK ? self->samples_read : first);
+        (void)snprintf(place, size, "%s, sample %zu", name,
+                       split->join == QM_JOIN_STACK ? index : first);
     else
-        (void)snprintf(place, size, "%s, samples %zu to %zu", self->path, first, first + items - 1);
+        (void)snprintf(place, size, "%s, samples %zu to %zu", name, first, first + items - 1);
 }
 
 static qm_status read_input(array_source *self, size_t port, qm_reading *reading, qm_error *err)
@@ -72,7 +70,7 @@ static qm_status read_sample(void *state, size_t index, qm_reading *reading, qm_
         self->files_opened = 0;
     if (index == 0 || self->samples_read == self->split.samples)
         QM_TRY(open_next_file(self, err));
-    describe_sample(self, reading);
+    qm_reading_describe(reading, &self->split, self->samples_read, self->path);
     for (size_t i = 0; i < self->file.count; i++)
         QM_TRY_AT(read_input(self, i, reading, err), err, "%s: input '%s'", reading->place,
                   self->file.ports[i].name);

@@ -39,6 +39,8 @@ qm_status qm_data_open_path(const char *path, const qm_signature *signature,
                             const qm_data_options *options, qm_data **out, qm_error *err);
 qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count,
                                 const qm_signature *signature, qm_data **out, qm_error *err);
+qm_status qm_data_open_memory(const qm_tensor *arrays, size_t batch_count,
+                              const qm_signature *signature, qm_data **out, qm_error *err);
 /* The one sample of a model without inputs. */
 qm_status qm_data_open_empty(qm_data **out, qm_error *err);
 

@@ -62,6 +62,13 @@ qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count,
     return keep_if_open(qm_source_open_callback(qm_data_source(*out), read, user, count, err), out);
 }
 
+qm_status qm_data_open_memory(const qm_tensor *arrays, size_t batch_count,
+                              const qm_signature *signature, qm_data **out, qm_error *err)
+{
+    QM_TRY(qm_data_new(signature, out, err));
+    return keep_if_open(qm_source_open_memory(qm_data_source(*out), arrays, batch_count, err), out);
+}
+
 static qm_status read_nothing(void *state, size_t index, qm_reading *reading, qm_error *err)
 {
     (void)state, (void)index, (void)err;

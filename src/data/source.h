@@ -7,6 +7,7 @@
 
 #include "data/data.h"
 #include "data/listing.h"
+#include "data/split.h"
 
 /* A sample as its source read it. It starts zeroed. */
 typedef struct {
@@ -18,6 +19,10 @@ typedef struct {
 
 /* Frees the data of the inputs, and zeroes the reading for the next sample. */
 void qm_reading_clear(qm_reading *reading, size_t port_count);
+
+/* Sets the rows, the padding and the place of sample `index` of the arrays that go by `name`. */
+void qm_reading_describe(qm_reading *reading, const qm_split *split, size_t index,
+                         const char *name);
 
 typedef struct {
     /* Given to the function that opens the source. */
@@ -46,6 +51,8 @@ qm_status qm_source_open_arrays(qm_source *source, const qm_listing *files, qm_e
 qm_status qm_source_open_protos(qm_source *source, qm_listing *files, qm_error *err);
 qm_status qm_source_open_images(qm_source *source, const qm_listing *files,
                                 const qm_data_options *options, qm_error *err);
+qm_status qm_source_open_memory(qm_source *source, const qm_tensor *arrays, size_t batch_count,
+                                qm_error *err);
 qm_status qm_source_open_callback(qm_source *source, qm_sample_fn *read, void *user, size_t count,
                                   qm_error *err);
 

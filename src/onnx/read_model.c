@@ -77,15 +77,20 @@ static qm_status read_model(qm_reader *reader, qm_bytes file)
 static qm_status read_file(qm_reader *reader, const char *path)
 {
     qm_bytes file;
-    QM_TRY(qm_reader_map(reader, path, &file));
+    if (reader->lent) {
+        file = *reader->lent;
+        reader->module->file_bytes = file.size;
+    } else {
+        QM_TRY(qm_reader_map(reader, path, &file));
+    }
     QM_TRY_AT(read_model(reader, file), reader->err, "%s", path);
     return QM_OK;
 }
 
-qm_status qm_onnx_read(const char *path, qm_module **out, qm_error *err)
+static qm_status read_module(const char *path, const qm_bytes *lent, qm_module **out, qm_error *err)
 {
     QM_TRY(qm_module_create(path, out, err));
-    qm_reader reader = {*out, .err = err};
+    qm_reader reader = {*out, .lent = lent, .err = err};
     const qm_status status = read_file(&reader, path);
     qm_map_free(&reader.external_files);
     if (status != QM_OK) {
@@ -93,4 +98,14 @@ qm_status qm_onnx_read(const char *path, qm_module **out, qm_error *err)
         *out = NULL;
     }
     return status;
+}
+
+qm_status qm_onnx_read(const char *path, qm_module **out, qm_error *err)
+{
+    return read_module(path, NULL, out, err);
+}
+
+qm_status qm_onnx_parse(qm_bytes bytes, const char *name, qm_module **out, qm_error *err)
+{
+    return read_module(name, &bytes, out, err);
 }

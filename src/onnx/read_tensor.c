@@ -34,6 +34,10 @@ qm_status qm_read_dtype(int32_t number, qm_dtype *out, qm_error *err)
 
 static qm_status open_external(qm_reader *reader, const char *location, qm_bytes *out)
 {
+    if (reader->lent)
+        return QM_FAIL(reader->err, QM_ERR_UNSUPPORTED,
+                       "its data is in the file '%s', so the model must be loaded by its path",
+                       location);
     qm_bytes *file = qm_map_get(&reader->external_files, location);
     if (!file) {
         if (!qm_path_stays_inside(location))
@@ -112,7 +116,8 @@ static qm_status take_raw(qm_reader *reader, qm_bytes raw, qm_tensor *tensor)
     }
     /* Protobuf aligns nothing. Dropping the pages keeps the weights from being held twice. */
     tensor->data = qm_arena_copy(&reader->module->arena, raw.data, raw.size, 1);
-    qm_file_release(raw);
+    if (!reader->lent)
+        qm_file_release(raw);
     return tensor->data ? QM_OK : QM_NOMEM(reader->err);
 }
 

@@ -8,6 +8,7 @@
 typedef struct {
     qm_module *module;
     qm_map external_files; /* location to qm_bytes */
+    const qm_bytes *lent;  /* the model, if it is in the caller's memory and not in a file */
     qm_error *err;
 } qm_reader;
 

@@ -1,9 +1,13 @@
 #include "onnx/sink.h"
 
+#include <string.h>
+
 static void pour(qm_outlet *outlet, const void *bytes, size_t size)
 {
     if (outlet->stream && size)
         (void)fwrite(bytes, 1, size, outlet->stream);
+    if (outlet->memory && size && outlet->size + size <= outlet->capacity)
+        memcpy(outlet->memory + outlet->size, bytes, size);
     outlet->size += size;
 }
 
@@ -14,7 +18,7 @@ static void append(ProtobufCBuffer *buffer, size_t size, const uint8_t *bytes)
 
 qm_sink qm_sink_make(FILE *model, FILE *data, const char *data_name)
 {
-    return (qm_sink){{append}, {model, 0}, {data, 0}, data_name, false};
+    return (qm_sink){{append}, {.stream = model}, {.stream = data}, data_name, false};
 }
 
 static void put_varint(qm_sink *sink, uint64_t value)
@@ -55,7 +59,7 @@ void qm_put_nested(qm_sink *sink, unsigned number, qm_put_fn *put, const void *o
     put(&counter, object);
     sink->out_of_memory |= counter.out_of_memory;
     put_prefix(sink, number, counter.model.size);
-    if (sink->model.stream) {
+    if (!qm_only_counts(&sink->model)) {
         put(sink, object);
     } else {
         sink->model.size += counter.model.size;

@@ -1,14 +1,20 @@
-/* Streaming protobuf messages to a file. A message's length comes before it, so each nested
- * message is put twice: into a sink that only counts, then for real. */
+/* Streaming protobuf messages to a file or to memory. A message's length comes before it, so each
+ * nested message is put twice: into a sink that only counts, then for real. */
 #ifndef QM_ONNX_SINK_H
 #define QM_ONNX_SINK_H
 
 #include "onnx/wire.h"
 
 typedef struct {
-    FILE *stream; /* NULL to count only; write errors stay in the stream for its owner */
-    size_t size;
+    FILE *stream;    /* write errors stay in the stream for its owner */
+    uint8_t *memory; /* with room for `capacity` bytes; what goes beyond is only counted */
+    size_t size, capacity;
 } qm_outlet;
+
+static inline bool qm_only_counts(const qm_outlet *outlet)
+{
+    return !outlet->stream && !outlet->memory;
+}
 
 typedef struct {
     ProtobufCBuffer buffer; /* protobuf-c's way in; it must come first */

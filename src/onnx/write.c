@@ -46,7 +46,7 @@ static void put_contents(qm_sink *sink, const qm_tensor *tensor, bool external)
     const size_t size = qm_stored_bytes(tensor);
     uint8_t *packed = NULL;
     /* A sink that only counts never reads the bytes. */
-    if (qm_is_packed(tensor->dtype) && sink->model.stream) {
+    if (qm_is_packed(tensor->dtype) && !qm_only_counts(&sink->model)) {
         packed = qm_alloc_aligned(size);
         if (!packed) {
             sink->out_of_memory = true;
@@ -221,6 +221,15 @@ size_t qm_onnx_size(const qm_module *module)
     qm_sink counter = qm_sink_make(NULL, NULL, NULL);
     put_model(&counter, module);
     return counter.model.size;
+}
+
+qm_status qm_onnx_serialize(const qm_module *module, void *buffer, size_t size, qm_error *err)
+{
+    qm_sink sink = qm_sink_make(NULL, NULL, NULL);
+    sink.model = (qm_outlet){.memory = buffer, .capacity = size};
+    put_model(&sink, module);
+    /* The sizes differ only if memory ran out while counting. */
+    return sink.out_of_memory || sink.model.size != size ? QM_NOMEM(err) : QM_OK;
 }
 
 static qm_status write_drafts(const qm_module *module, const char *path, const char *data_path,
