@@ -7,14 +7,7 @@
 
 #include "cli/output.h"
 
-typedef struct {
-    const char *name;
-    const char *value; /* NULL for a switch; choices stand between bars, in their enum's order */
-    const char *help;
-    bool repeats;
-} flag;
-
-static const flag flags[FLAG_COUNT] = {
+const flag_entry flag_table[FLAG_COUNT] = {
     [FLAG_OUTPUT] = {"-o", "FILE", "where to write the result", false},
     [FLAG_CALIB] = {"--calib", "DATA", "samples to calibrate on; about 100 real ones will do",
                     false},
@@ -78,10 +71,11 @@ void print_help(const command *which)
     for (int id = 0; id < FLAG_COUNT; id++) {
         if (!among(which->flags, id))
             continue;
-        int width = printf("  %s %s", flags[id].name, flags[id].value ? flags[id].value : "");
+        int width = printf("  %s %s", flag_table[id].name,
+                           flag_table[id].value ? flag_table[id].value : "");
         if (width >= HELP_COLUMN)
             width = printf("\n") - 1;
-        printf("%*s%s\n", HELP_COLUMN - width, "", flags[id].help);
+        printf("%*s%s\n", HELP_COLUMN - width, "", flag_table[id].help);
     }
     if (which->flags & IMAGE_FLAGS)
         printf("\nDATA is a .npy or .npz file, or a folder of those, of TensorProto files or of "
@@ -102,7 +96,7 @@ exit_code wrong_call(const cli *c, const char *format, ...)
 
 exit_code bad_value(const cli *c, flag_id id, const char *value)
 {
-    return wrong_call(c, "%s takes %s, not '%s'", flags[id].name, flags[id].value, value);
+    return wrong_call(c, "%s takes %s, not '%s'", flag_table[id].name, flag_table[id].value, value);
 }
 
 static int find_flag(const cli *c, const char *word, size_t length)
@@ -110,15 +104,15 @@ static int find_flag(const cli *c, const char *word, size_t length)
     if (length == strlen("--output") && strncmp(word, "--output", length) == 0)
         return find_flag(c, "-o", 2);
     for (int id = 0; id < FLAG_COUNT; id++)
-        if (among(c->command->flags, id) && strlen(flags[id].name) == length &&
-            strncmp(word, flags[id].name, length) == 0)
+        if (among(c->command->flags, id) && strlen(flag_table[id].name) == length &&
+            strncmp(word, flag_table[id].name, length) == 0)
             return id;
     return -1;
 }
 
 static exit_code keep_value(cli *c, flag_id id, const char *value)
 {
-    const flag *f = &flags[id];
+    const flag_entry *f = &flag_table[id];
     if (f->repeats ? c->repeat_count == MOST_REPEATS : c->values[id] != NULL)
         return wrong_call(c, "%s is given %s", f->name, f->repeats ? "too often" : "twice");
     c->values[id] = value ? value : "";
@@ -136,7 +130,7 @@ static exit_code parse_flag(cli *c, const char *word, const char *next, bool *to
     const int id = find_flag(c, word, length);
     if (id < 0)
         return wrong_call(c, "%s has no flag '%.*s'", c->command->name, (int)length, word);
-    const flag *f = &flags[id];
+    const flag_entry *f = &flag_table[id];
     const char *value = word[length] ? word + length + 1 : NULL;
     if (value && !f->value)
         return wrong_call(c, "%s takes no value", f->name);
@@ -177,8 +171,8 @@ exit_code parse_arguments(cli *c, int count, char **arguments, bool *wants_help)
         return wrong_call(c, "usage: qmill %s %s", c->command->name, c->command->usage);
     for (int id = 0; id < FLAG_COUNT; id++)
         if (among(c->command->required_flags, id) && !c->values[id])
-            return wrong_call(c, "%s needs %s %s", c->command->name, flags[id].name,
-                              flags[id].value);
+            return wrong_call(c, "%s needs %s %s", c->command->name, flag_table[id].name,
+                              flag_table[id].value);
     return EXIT_DONE;
 }
 
@@ -203,7 +197,7 @@ exit_code flag_count(const cli *c, flag_id id, size_t *out)
     if (!c->values[id])
         return EXIT_DONE;
     if (parse_dimensions(c->values[id], &number, 1) != 1 || number < 1 || number > INT32_MAX)
-        return wrong_call(c, "%s takes a whole number from 1 up, not '%s'", flags[id].name,
+        return wrong_call(c, "%s takes a whole number from 1 up, not '%s'", flag_table[id].name,
                           c->values[id]);
     *out = (size_t)number;
     return EXIT_DONE;
@@ -214,7 +208,7 @@ exit_code flag_choice(const cli *c, flag_id id, int *out)
     const char *value = c->values[id];
     if (!value)
         return EXIT_DONE;
-    const char *choice = flags[id].value;
+    const char *choice = flag_table[id].value;
     for (int index = 0; *choice; index++) {
         const size_t length = strcspn(choice, "|");
         if (length == strlen(value) && strncmp(choice, value, length) == 0) {

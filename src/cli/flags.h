@@ -4,6 +4,15 @@
 
 #include "cli/cli.h"
 
+typedef struct {
+    const char *name;
+    const char *value; /* NULL for a switch; choices stand between bars, in their enum's order */
+    const char *help;
+    bool repeats;
+} flag_entry;
+
+extern const flag_entry flag_table[FLAG_COUNT];
+
 /* Sets *wants_help and stops if --help is among the arguments. */
 exit_code parse_arguments(cli *c, int count, char **arguments, bool *wants_help);
 void print_help(const command *which);

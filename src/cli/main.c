@@ -1,7 +1,9 @@
 #include <errno.h>
 #include <string.h>
 
+#include "cli/completion.h"
 #include "cli/flags.h"
+#include "cli/man_page.h"
 #include "cli/output.h"
 
 static const command *const commands[] = {&quantize_command, &calibrate_command, &run_command,
@@ -15,7 +17,9 @@ static void print_overview(FILE *stream)
         stream);
     for (size_t i = 0; i < COUNT(commands); i++)
         (void)fprintf(stream, "  %-11s%s\n", commands[i]->name, commands[i]->summary);
-    (void)fputs("\n'qmill COMMAND --help' gives the flags and an example.\n", stream);
+    (void)fputs("\n'qmill COMMAND --help' gives the flags and an example.\n"
+                "'qmill --man-page' and 'qmill --bash-completion' print those files.\n",
+                stream);
 }
 
 static exit_code execute(const command *which, int count, char **arguments)
@@ -49,6 +53,10 @@ static exit_code dispatch(int argc, char **argv)
             return execute(commands[i], argc - 2, argv + 2);
     if (strcmp(argv[1], "--version") == 0) {
         printf("qmill %s\n", qm_version());
+    } else if (strcmp(argv[1], "--man-page") == 0) {
+        print_man_page(commands, COUNT(commands));
+    } else if (strcmp(argv[1], "--bash-completion") == 0) {
+        print_bash_completion(commands, COUNT(commands));
     } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
                strcmp(argv[1], "help") == 0) {
         print_overview(stdout);
