@@ -3,11 +3,13 @@
 #   make            the library and build/qmill
 #   make demo       quantize, compare and time a small trained model
 #   make test       all of test-c, test-sanitize, test-interop and lint
-#   make test-torch compare the operator library with PyTorch, a download of gigabytes
+#   make test-torch test the operator library and qmill.torch in PyTorch, a download of gigabytes
 #   make test-vendors run all of tests/vendors; `make test` has its quick part
 #   make test-cross build for Windows and 32-bit Arm, and run that under Wine and QEMU
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
+#   make wheel      a self-contained wheel and an sdist, in build/dist/
+#   make deb        a Debian package, in build/dist/
 #   make clean      remove build/, but keep the models and Python environments in .cache/
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
 #   make bench      speed against ONNX Runtime, peak memory, the operator library, huge graphs
@@ -26,7 +28,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng \
-    gcc-arm-none-eabi clang qemu-system-arm
+    gcc-arm-none-eabi clang qemu-system-arm ccache dpkg-dev file git groff-base
 CROSS_PACKAGES := gcc-mingw-w64-x86-64-win32 wine wine64 gcc-arm-linux-gnueabihf \
     libc6-dev-armhf-cross qemu-user
 NEED := scripts/install_packages.sh
@@ -37,11 +39,15 @@ VENDORS := .cache/vendors
 SIMULATORS := .cache/aimet/ready .cache/rknn/ready
 AKIDA_ENV := .cache/venv-akida
 EXECUTORCH := .cache/executorch
+TORCHAO := .cache/torchao
 TRANSFORMERS := detr_resnet50 distilbert gpt2 vit_b16 whisper_tiny_encoder
 C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name '*.cpp')
 
 export QMILL := $(CURDIR)/build/qmill
+# With paths relative to this, the builds that the tests make with pip find their objects in ccache.
+export CCACHE_BASEDIR := $(CURDIR)
 
+.PHONY: wheel deb
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
     test-cross test-vendors format models bench accuracy targets modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
@@ -76,6 +82,15 @@ demo: all
 
 install: all
 	cmake --install build
+	@[ -n "$(DESTDIR)" ] || [ ! -w /etc/ld.so.cache ] || ldconfig
+
+wheel: $(TEST_ENV)/ready
+	@$(NEED) $(BUILD_PACKAGES)
+	$(TEST_ENV)/bin/python scripts/build_wheel.py build/dist
+
+deb: all
+	@$(NEED) dpkg-dev file
+	cpack --config build/CPackConfig.cmake -B build/dist
 
 clean:
 	rm -rf build
@@ -84,7 +99,7 @@ test: test-c test-sanitize test-interop lint
 
 test-build:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
-	$(call build,build,-DQMILL_TESTS=ON -DQMILL_WERROR=ON)
+	$(call build,build,-DQMILL_TESTS=ON -DQMILL_WERROR=ON -DCMAKE_C_COMPILER_LAUNCHER=ccache)
 
 test-c: test-build
 	$(call ctest,build)
@@ -103,8 +118,9 @@ test-vendors: all models $(VENDORS)/ready $(SIMULATORS) $(AKIDA_ENV)/ready
 	PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION=python $(BENCH_ENV)/bin/pytest -W ignore tests/vendors/against_ppq.py
 	$(AKIDA_ENV)/bin/pytest -W ignore tests/vendors/against_quantizeml.py
 
-test-torch: all $(BENCH_ENV)/ready
+test-torch: all $(TORCHAO)/ready $(EXECUTORCH)/ready
 	$(BENCH_ENV)/bin/pytest tests/oplib/against_torch.py
+	PYTHONPATH=$(TORCHAO) $(BENCH_ENV)/bin/pytest tests/python/in_torch*.py
 
 test-cross: test-build $(TEST_ENV)/ready .cache/cross/ready
 	@$(NEED) $(CROSS_PACKAGES)
@@ -162,6 +178,11 @@ survey: all $(BENCH_ENV)/ready
 
 $(VENDORS)/ready: requirements/vendors.txt | $(TEST_ENV)/ready
 	$(TEST_ENV)/bin/pip install --quiet --no-deps --no-compile --upgrade --target $(@D) \
+	    --requirement $<
+	@touch $@
+
+$(TORCHAO)/ready: requirements/torchao.txt | $(BENCH_ENV)/ready
+	$(BENCH_ENV)/bin/pip install --quiet --no-deps --no-compile --upgrade --target $(@D) \
 	    --requirement $<
 	@touch $@
 

@@ -10,6 +10,10 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[1]
 THREADED = ("calibrate", "compare", "quantize", "run")
+QMILL = Path(os.environ.get("QMILL", ROOT / "build/qmill"))
+
+# The Python package runs from its sources, on the libraries beside that binary.
+os.environ["QMILL_BUILD"] = str(QMILL.parent)
 
 
 class Qmill:
@@ -58,7 +62,7 @@ class Qmill:
 
 @pytest.fixture(scope="session")
 def qmill(tmp_path_factory):
-    return Qmill(os.environ.get("QMILL", ROOT / "build/qmill"), tmp_path_factory.mktemp("qmill"))
+    return Qmill(QMILL, tmp_path_factory.mktemp("qmill"))
 
 
 @pytest.fixture(scope="session")

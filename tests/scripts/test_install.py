@@ -70,3 +70,31 @@ def test_the_shared_library_exports_only_what_the_headers_declare(prefix):
     names = [line.split()[-1] for line in listing.splitlines()]
     assert "qm_quantize" in names
     assert [name for name in names if f"{name}(" not in headers] == []
+    assert all(name.startswith("qm_") for name in names)
+
+
+@pytest.mark.parametrize("name", ["libqmill.so", "libqmill_ops.so"])
+def test_a_shared_library_has_a_soname(prefix, name):
+    assert f"soname: [{name}.0]" in call("readelf", "--dynamic", next(prefix.rglob(name)))
+
+
+def test_the_command_comes_with_its_manual_page_and_completion(prefix):
+    files = {
+        "--man-page": "man/man1/qmill.1",
+        "--bash-completion": "bash-completion/completions/qmill",
+    }
+    for flag, file in files.items():
+        assert (prefix / "share" / file).read_text() == call(prefix / "bin/qmill", flag)
+
+
+def test_the_debian_package(prefix, tmp_path):
+    call("cpack", "--config", common.QMILL.with_name("CPackConfig.cmake"), "-B", tmp_path)
+    (package,) = tmp_path.glob("qmill_*.deb")
+    needs = call("dpkg-deb", "--field", package, "Depends")
+    assert "libzip" in needs and "libprotobuf-c" in needs
+    call("dpkg-deb", "--extract", package, tmp_path / "root")
+    unpacked = tmp_path / "root/usr"
+    ours, wanted = ({p.relative_to(top) for p in top.rglob("*")} for top in (unpacked, prefix))
+    assert ours == wanted
+    test_pkg_config_finds_it(unpacked, tmp_path, "gcc", "program.c")
+    assert call(unpacked / "bin/qmill", "--version") == call(common.QMILL, "--version")

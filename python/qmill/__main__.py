@@ -1,0 +1,19 @@
+"""The `qmill` command: this process becomes the compiled program."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+from qmill._native import native_file
+
+
+def main() -> NoReturn:
+    # Python ignores these, and the program would inherit that.
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)
+    os.execv(native_file("qmill"), ["qmill", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""Files for the library to read in place of what a user holds in memory, and files to write."""
+
+import errno
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from qmill._calls import PathLike
+from qmill._errors import Error, FileError
+
+
+@contextmanager
+def temporary_file(text: str, name: str) -> Iterator[str]:
+    """The path of a file with this text. Errors in the block call it by `name`."""
+    import tempfile  # slow to import
+
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", errors="surrogateescape") as file:
+        file.write(text)
+        file.flush()
+        try:
+            yield file.name
+        except Error as error:
+            error.args = (str(error).replace(file.name, name),)
+            raise
+
+
+@contextmanager
+def temporary_folder() -> Iterator[Path]:
+    import tempfile
+
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+def check_output(output: PathLike, inputs: Iterable[object]) -> None:
+    """Refuses, before the work is done, an output that cannot be written or is among the inputs."""
+    path = Path(output)
+    files = [each for each in inputs if isinstance(each, str | os.PathLike) and Path(each).exists()]
+    for written in filter(Path.exists, (path, Path(f"{path}.data"))):
+        for file in filter(written.samefile, files):
+            raise FileError(f"{written}: the output would overwrite the input {file}")
+    problems = {
+        errno.ENOENT: not path.parent.is_dir(),
+        errno.EACCES: not os.access(path.parent, os.W_OK),
+        errno.EISDIR: path.is_dir(),
+    }
+    for number, holds in problems.items():
+        if holds:
+            raise FileError(f"{path}: cannot write: {os.strerror(number)}")
