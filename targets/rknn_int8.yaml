@@ -19,9 +19,10 @@ configs:
 patterns:
   - match: ["Relu|Clip(Conv|Gemm|MatMul(*, stored))", "Conv|Gemm|MatMul(*, stored)"]
     configs: weighted
+  # A product of two activations stays float: in codes, attention crashed the toolkit's compiler.
   - match:
       - Relu|Clip(Add|Mul)
-      - MatMul|Add|Mul|Relu|Clip|LeakyRelu|Sigmoid|AveragePool|GlobalAveragePool
+      - Add|Mul|Relu|Clip|LeakyRelu|Sigmoid|AveragePool|GlobalAveragePool
     configs: plain
   - match: Concat|MaxPool|GlobalMaxPool|Reshape|Flatten|Pad|Split|Transpose|Squeeze|Unsqueeze
     configs: plain

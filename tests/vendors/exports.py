@@ -43,6 +43,7 @@ class Export:
     folder: Path
     samples: list
     original: Path | None = None
+    held_out: list | None = None  # for the whole model's accuracy
 
     @property
     def manifest(self):
@@ -86,11 +87,11 @@ class Export:
         pieces, feeds = self.in_pieces(sample, theirs)
         return self.forecast(pieces, [feeds])[0]
 
-    def assert_as_accurate(self, outputs):
+    def assert_as_accurate(self, run):
         """Roundings that fall apart grow through a model, so only the noise's size can agree."""
-        exact = run_ort(self.original, self.samples)
-        forecast = run_qmill(self.qmill, self.quantized, self.samples)
-        ours, theirs = (lowest_sqnr(each, exact) for each in (forecast, [outputs]))
+        exact = run_ort(self.original, self.held_out)
+        forecast = run_qmill(self.qmill, self.quantized, self.held_out)
+        ours, theirs = (lowest_sqnr(y, exact) for y in (forecast, list(map(run, self.held_out))))
         assert theirs == pytest.approx(ours, abs=4)
 
 
@@ -114,7 +115,7 @@ def exported_case(qmill, folder, target, shape, build, *flags):
 
 
 class RealModels:
-    """Exports trained models, calibrated on a few real samples and fed another one."""
+    """Exports trained models, calibrated on a few real samples and fed others."""
 
     def __init__(self, qmill, shared, folder):
         self.qmill, self.shared, self.folder = qmill, shared, folder
@@ -129,10 +130,12 @@ class RealModels:
         model = self.folder / f"{name}.onnx"
         if not model.exists():
             save(onnx.load(path), model)
-        calib, held_out = unstack(make("calib", 4)), unstack(make("eval", 1))
+        # One result of these is too few numbers to measure noise on.
+        count = 64 if name in ("mnist_cntk", "ppocr_cls") else 1
+        calib, held_out = unstack(make("calib", 4)), unstack(make("eval", count))
         sizes = [f"--shape={key}={'x'.join(map(str, x.shape))}" for key, x in held_out[0].items()]
         result = export(self.qmill, model, calib, target, *flags, export_flags=sizes)
-        result.samples = held_out
+        result.samples, result.held_out = held_out[:1], held_out
         return result
 
 

@@ -143,4 +143,4 @@ def test_real_model_agrees_layer_by_layer(mnn, real, name):
     made = real.export(name, TARGET)
     assert_layers_agree(mnn, made)
     names = [port["name"] for port in made.part["outputs"]]
-    made.assert_as_accurate(run(mnn, made.folder / "model.mnn", *made.samples, names))
+    made.assert_as_accurate(lambda x: run(mnn, made.folder / "model.mnn", x, names))

@@ -268,7 +268,8 @@ def test_real_model_agrees_layer_by_layer(ncnn, real, name):
     whole = made.tensors(sample, names)
     theirs = {n: x.reshape(whole[n].shape) for n, x in run(ncnn, made, sample, names).items()}
     assert_close([theirs], [made.forecast_by_layer(sample, theirs)], share=2e-3)
-    made.assert_as_accurate({port["name"]: theirs[port["name"]] for port in made.part["outputs"]})
+    outputs = {port["name"]: whole[port["name"]] for port in made.part["outputs"]}
+    made.assert_as_accurate(lambda x: shaped(run(ncnn, made, x), outputs))
 
 
 def test_awkward_names_break_no_file(qmill, ncnn, tmp_path):

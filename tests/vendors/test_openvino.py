@@ -17,16 +17,16 @@ from graphs import assert_close
 TARGET = "openvino_int8"
 
 
-def run(openvino, path, feeds):
-    """The outputs by name. Every layer with weights must compute on codes."""
+def load(openvino, path):
+    """A function from inputs to outputs, by name. Every layer with weights must compute on codes."""
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     compiled = openvino.Core().compile_model(path, "CPU", settings)
     facts = [node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops()]
     layers = [each for each in facts if each["layerType"] in ("Convolution", "FullyConnected")]
     assert layers
     assert {each["runtimePrecision"].astype(str) for each in layers} <= {"i8", "u8"}
-    results = compiled(feeds)
-    return {port.name: results[i] for i, port in enumerate(onnx.load(path).graph.output)}
+    names = [port.name for port in onnx.load(path).graph.output]
+    return lambda feeds: dict(zip(names, compiled(feeds).to_tuple(), strict=True))
 
 
 def assert_layers_agree(openvino, made):
@@ -34,7 +34,7 @@ def assert_layers_agree(openvino, made):
     for sample in made.samples:
         tensors = made.tensors(sample, steps)
         pieces, feeds = made.in_pieces(sample, tensors)
-        assert_within_a_step(run(openvino, pieces, feeds), *made.forecast(pieces, [feeds]), steps)
+        assert_within_a_step(load(openvino, pieces)(feeds), *made.forecast(pieces, [feeds]), steps)
 
 
 @pytest.mark.parametrize("name", LAYERS)
@@ -46,7 +46,7 @@ def test_layer_runs_in_int8(qmill, openvino, tmp_path, name):
 def test_real_model_agrees_layer_by_layer(openvino, real, name):
     made = real.export(name, TARGET)
     assert_layers_agree(openvino, made)
-    made.assert_as_accurate(run(openvino, made.file("qdq"), *made.samples))
+    made.assert_as_accurate(load(openvino, made.file("qdq")))
 
 
 def test_layer_after_a_concat(qmill, openvino, tmp_path):
@@ -54,5 +54,5 @@ def test_layer_after_a_concat(qmill, openvino, tmp_path):
         return g.conv(g("Concat", g.conv(x, 8, 8), g.conv(x, 8, 16), axis=1), 24, 16, 1)
 
     made = exported_case(qmill, tmp_path, TARGET, [1, 8, 12, 12], build)
-    theirs = [run(openvino, made.file("qdq"), sample) for sample in made.samples]
+    theirs = list(map(load(openvino, made.file("qdq")), made.samples))
     assert_close(theirs, made.forecast(), share=0.01)

@@ -1,6 +1,7 @@
 """Qualcomm's AIMET and Rockchip's RKNN-Toolkit2 read our exports, and simulate what we forecast."""
 
 import subprocess
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,12 @@ SIMULATORS = {"qnn_dsp_int8": "aimet", "snpe_int8": "aimet", "hexagon_int8": "ai
 SIMULATORS["rknn_int8"] = "rknn"
 
 
-def simulate(made):
+def simulate(made, sample):
     name = SIMULATORS[made.part["platform"]]
     if not (common.CACHE / name / "ready").exists():
         pytest.skip(f"{name} is absent; `make test-vendors` fetches it")
     inputs, outputs = made.folder / "inputs.npz", made.folder / "outputs.npz"
-    np.savez(inputs, **made.samples[0])
+    np.savez(inputs, **sample)
     script = Path(__file__).with_name("simulators.py")
     command = [common.CACHE / name / "bin/python", script, name, made.folder, inputs, outputs]
     done = subprocess.run(command, cwd=made.folder, capture_output=True, text=True, check=False)
@@ -38,14 +39,23 @@ def test_layers_agree(qmill, tmp_path, target):
     made = export_graph(
         qmill, tmp_path, g, [build(g, g.input(shape)) for shape, build in images], target
     )
-    gaps = code_differences(simulate(made), made.forecast()[0], steps_of(made.quantized))
+    gaps = code_differences(
+        simulate(made, made.samples[0]), made.forecast()[0], steps_of(made.quantized)
+    )
     # RKNN rounds the weights again, to steps of 128/127 of ours.
     assert gaps.max() <= (3 if target == "rknn_int8" else 1)
     assert gaps.mean() < (0.25 if target == "rknn_int8" else 0.01)
 
 
-@pytest.mark.parametrize("target", ["qnn_dsp_int8", "rknn_int8"])
-@pytest.mark.parametrize("name", ["resnet18", "mobilenet_v1_025_128", "ultraface_rfb320"])
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [
+        *product(
+            ["resnet18", "mobilenet_v1_025_128", "ultraface_rfb320"], ["qnn_dsp_int8", "rknn_int8"]
+        ),
+        ("vittrack", "rknn_int8"),
+    ],
+)
 def test_real_model_is_as_accurate_as_forecast(real, name, target):
     made = real.export(name, target)
-    made.assert_as_accurate(simulate(made))
+    made.assert_as_accurate(lambda x: simulate(made, x))
