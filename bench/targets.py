@@ -4,6 +4,7 @@ The figure is the SQNR of a classifier's logits, as qmill simulates the target. 
 `--effort fast`. The command fails if the default is the worse for any target.
 """
 
+import math
 import sys
 from pathlib import Path
 
@@ -40,12 +41,26 @@ def benchmark(model: Path, calib: Path, images: Path, targets: list[str], thread
     return all(ours >= plain for _, ours, plain in rows)
 
 
+def spread(folder: Path, most: int, chosen: Path) -> Path:
+    """Fills `chosen` with links to images from all over `folder`."""
+    images = common.images_in(folder)
+    chosen.mkdir()
+    for image in images[:: math.ceil(len(images) / most)]:
+        (chosen / image.name).symlink_to(image.resolve())
+    return chosen
+
+
 def main() -> None:
     parser = common.argument_parser(__doc__, [common.RESNET18])
     common.add_evaluation_folder(parser)
-    parser.add_argument(
-        "--every", type=common.count, default=6, metavar="N", help="use each Nth image (default: 6)"
-    )
+    for side, most in (("calib", 32), ("eval", 60)):
+        parser.add_argument(
+            f"--{side}-images",
+            type=common.count,
+            default=most,
+            metavar="N",
+            help="use at most this many (default: %(default)s)",
+        )
     parser.add_argument("--targets", nargs="+", metavar="NAME", help="(default: all)")
     args = parser.parse_args()
     common.require_apart(parser, args)
@@ -53,12 +68,12 @@ def main() -> None:
     targets = args.targets or [target["name"] for target in common.qmill("targets")]
 
     leads = True
-    with common.scratch() as images:
-        for image in common.images_in(args.eval)[:: args.every]:
-            (images / image.name).symlink_to(image.resolve())
+    with common.scratch() as folder:
+        calib = spread(args.calib, args.calib_images, folder / "calib")
+        images = spread(args.eval, args.eval_images, folder / "eval")
         for model in args.models:
             print(f"## {model.stem} on {len(common.images_in(images))} images\n", flush=True)
-            leads &= benchmark(model, args.calib, images, targets, args.threads)
+            leads &= benchmark(model, calib, images, targets, args.threads)
     if not leads:
         sys.exit("plain min-max is the better for some target")
 

@@ -69,13 +69,15 @@ static void check_accumulator(const qm_layer *layer, const qm_config *config,
                               const qm_encoding parts[3], qm_arena *arena, qm_findings *findings)
 {
     const qm_encoding *input = &parts[0], *weight = &parts[1], *bias = &parts[2];
+    if (!input->scales)
+        return;
+    const int32_t zero = qm_map_at(input, 0).zero_point;
     double *sums = scratch(arena, 3 * layer->channels, sizeof *sums, findings), widest = 0;
     if (!sums)
         return;
     double *starts = sums + 2 * layer->channels;
     for (size_t c = 0; bias->dtype == QM_INT32 && c < layer->channels; c++)
         starts[c] = qm_tensor_double(bias->codes, c % qm_tensor_count(bias->codes));
-    const int32_t zero = qm_map_at(input, 0).zero_point;
     qm_widest_sums(layer, weight->codes, weight->zero_points,
                    (qm_bounds){(float)(input->lowest - zero), (float)(input->highest - zero)},
                    starts, sums);
@@ -112,7 +114,7 @@ void qm_check_layer(const qm_unit *unit, const qm_config *config, qm_findings *f
     qm_arena arena = {0};
     if (config->weight.safe_pairs)
         check_pairs(layer, weight, &arena, findings);
-    if (config->accumulator_bits && input->scales)
+    if (config->accumulator_bits)
         check_accumulator(layer, config, parts, &arena, findings);
     qm_arena_free(&arena);
 }
