@@ -6,6 +6,7 @@
 #   make test-torch test the operator library and qmill.torch in PyTorch, a download of gigabytes
 #   make test-vendors run all of tests/vendors; `make test` has its quick part
 #   make test-cross build for Windows and 32-bit Arm, and run that under Wine and QEMU
+#   make test-docs  run the examples in the docs that build or download; `make test` has the others
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
 #   make wheel      a self-contained wheel and an sdist, in build/dist/
@@ -34,6 +35,7 @@ CROSS_PACKAGES := gcc-mingw-w64-x86-64-win32 wine wine64 gcc-arm-linux-gnueabihf
 NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
+WHEEL_ENV := .cache/venv-wheel
 BENCH_ENV := .cache/venv-bench
 VENDORS := .cache/vendors
 SIMULATORS := .cache/aimet/ready .cache/rknn/ready
@@ -47,7 +49,7 @@ export QMILL := $(CURDIR)/build/qmill
 # With paths relative to this, the builds that the tests make with pip find their objects in ccache.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: wheel deb
+.PHONY: wheel deb test-docs
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
     test-cross test-vendors format models bench accuracy targets modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
@@ -84,9 +86,9 @@ install: all
 	cmake --install build
 	@[ -n "$(DESTDIR)" ] || [ ! -w /etc/ld.so.cache ] || ldconfig
 
-wheel: $(TEST_ENV)/ready
+wheel: $(WHEEL_ENV)/ready
 	@$(NEED) $(BUILD_PACKAGES)
-	$(TEST_ENV)/bin/python scripts/build_wheel.py build/dist
+	$(WHEEL_ENV)/bin/python scripts/build_wheel.py build/dist
 
 deb: all
 	@$(NEED) dpkg-dev file
@@ -120,7 +122,12 @@ test-vendors: all models $(VENDORS)/ready $(SIMULATORS) $(AKIDA_ENV)/ready
 
 test-torch: all $(TORCHAO)/ready $(EXECUTORCH)/ready
 	$(BENCH_ENV)/bin/pytest tests/oplib/against_torch.py
-	PYTHONPATH=$(TORCHAO) $(BENCH_ENV)/bin/pytest tests/python/in_torch*.py
+	PYTHONPATH=$(TORCHAO) $(BENCH_ENV)/bin/pytest tests/python/in_torch*.py \
+	    tests/docs/in_torch_page.py
+
+test-docs: test-build $(TEST_ENV)/ready .cache/cross/ready
+	@$(NEED) $(CROSS_PACKAGES)
+	$(TEST_ENV)/bin/pytest tests/docs -m slow
 
 test-cross: test-build $(TEST_ENV)/ready .cache/cross/ready
 	@$(NEED) $(CROSS_PACKAGES)
@@ -154,6 +161,7 @@ bench: all models $(EXECUTORCH)/bridge.so
 	$(BENCH_ENV)/bin/python bench/memory.py $(ARGS)
 	$(BENCH_ENV)/bin/python bench/operators.py
 	$(BENCH_ENV)/bin/python bench/scaling.py
+	QMILL_BUILD=build PYTHONPATH=python $(BENCH_ENV)/bin/python bench/python_cost.py
 
 accuracy: all models
 	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)
@@ -170,6 +178,7 @@ survey: all $(BENCH_ENV)/ready
 	$(BENCH_ENV)/bin/python bench/fetch_models.py $(TRANSFORMERS)
 	$(BENCH_ENV)/bin/python bench/survey.py $(ARGS)
 
+$(TEST_ENV)/ready: requirements/wheel.txt
 .cache/venv-%/ready: requirements/%.txt requirements/onnx.txt
 	@$(NEED) python3-venv
 	$(PYTHON) -m venv $(@D)

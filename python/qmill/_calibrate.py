@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import math
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qmill import _c
@@ -68,9 +68,10 @@ def _shard_statistics(
         stack.callback(current_scope.reset, current_scope.set(Scope()))
         for builders in scopes:
             stack.enter_context(custom_pattern_scope(builders))
-        path = stack.enter_context(temporary_folder()) / "statistics"
+        path = os.path.join(stack.enter_context(temporary_folder()), "statistics")
         _write_statistics(model, open_samples(shard, model), settings.c_options(stack), path)
-        return path.read_bytes()
+        with open(path, "rb") as file:
+            return file.read()
 
 
 def calibrate_on(
@@ -80,7 +81,7 @@ def calibrate_on(
     settings: Settings,
     report: Reporter,
     stack: ExitStack,
-) -> tuple[list[Path], Handle]:
+) -> tuple[list[str], Handle]:
     """Files with the statistics of all the data, and an even part of it for the refinements."""
     kept: list[Sample] = []
     stride = 0
@@ -94,7 +95,8 @@ def calibrate_on(
     work = partial(_shard_statistics, model, settings.for_worker(), current_scope.get().layers)
     contents = map_shards(executor, work, model, data, None, partial(report, "calibrating"), keep)
     folder = stack.enter_context(temporary_folder())
-    paths = [folder / f"shard {index}" for index in range(len(contents))]
+    paths = [os.path.join(folder, f"shard {index}") for index in range(len(contents))]
     for path, content in zip(paths, contents, strict=True):
-        path.write_bytes(content)
+        with open(path, "wb") as file:
+            file.write(content)
     return paths, open_samples(kept, model)

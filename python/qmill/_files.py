@@ -3,8 +3,7 @@
 import errno
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager
 
 from qmill._calls import PathLike
 from qmill._errors import Error, FileError
@@ -25,25 +24,25 @@ def temporary_file(text: str, name: str) -> Iterator[str]:
             raise
 
 
-@contextmanager
-def temporary_folder() -> Iterator[Path]:
+def temporary_folder() -> AbstractContextManager[str]:
     import tempfile
 
-    with tempfile.TemporaryDirectory() as folder:
-        yield Path(folder)
+    return tempfile.TemporaryDirectory()
 
 
 def check_output(output: PathLike, inputs: Iterable[object]) -> None:
     """Refuses, before the work is done, an output that cannot be written or is among the inputs."""
-    path = Path(output)
-    files = [each for each in inputs if isinstance(each, str | os.PathLike) and Path(each).exists()]
-    for written in filter(Path.exists, (path, Path(f"{path}.data"))):
-        for file in filter(written.samefile, files):
-            raise FileError(f"{written}: the output would overwrite the input {file}")
+    path = os.fspath(output)
+    folder = os.path.dirname(path) or os.curdir
+    files = [each for each in inputs if isinstance(each, str | os.PathLike)]
+    for written in filter(os.path.exists, (path, f"{path}.data")):
+        for file in filter(os.path.exists, files):
+            if os.path.samefile(written, file):
+                raise FileError(f"{written}: the output would overwrite the input {file}")
     problems = {
-        errno.ENOENT: not path.parent.is_dir(),
-        errno.EACCES: not os.access(path.parent, os.W_OK),
-        errno.EISDIR: path.is_dir(),
+        errno.ENOENT: not os.path.isdir(folder),
+        errno.EACCES: not os.access(folder, os.W_OK),
+        errno.EISDIR: os.path.isdir(path),
     }
     for number, holds in problems.items():
         if holds:

@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Protocol, TypeAlias, Union
 
 from qmill import _c
@@ -102,9 +101,9 @@ class Model:
     def _fed_inputs(self) -> list[Port]:
         return [port for port in self.inputs if port.name not in self._states.values()]
 
-    def _files(self) -> list[Path]:
+    def _files(self) -> list[str]:
         names = (_c.lib.qm_model_file(self._handle, index) for index in itertools.count())
-        return [Path(os.fsdecode(name)) for name in itertools.takewhile(bool, names)]
+        return [os.fsdecode(name) for name in itertools.takewhile(bool, names)]
 
 
 def as_model(source: ModelLike, example: Any = None) -> Model:

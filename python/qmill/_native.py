@@ -2,18 +2,17 @@
 
 import os
 import sys
-from pathlib import Path
 
 
 def native_file(name: str) -> str:
     """The file in the package or, for work on qmill itself, in the build folder $QMILL_BUILD."""
     build = os.environ.get("QMILL_BUILD")
     # An editable install has the sources in one folder and what is compiled in another.
-    installed = [Path(folder, "native") for folder in sys.modules["qmill"].__path__]
-    folders = [Path(build)] if build else installed
+    installed = [os.path.join(folder, "native") for folder in sys.modules["qmill"].__path__]
+    folders = [build] if build else installed
     for folder in folders:
-        if (folder / name).is_file():
-            return str(folder.absolute() / name)
+        if os.path.isfile(path := os.path.join(folder, name)):
+            return os.path.abspath(path)
     raise ImportError(
         f"{folders[0]} has no {name}; install qmill with pip, or set QMILL_BUILD to a build folder"
     )

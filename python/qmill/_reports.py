@@ -12,8 +12,10 @@ from qmill._callbacks import call_with_callbacks
 from qmill._calls import decode
 
 
-@dataclass(frozen=True)
+@dataclass
 class Target:
+    """A built-in target."""
+
     name: str
     description: str
     id: int
@@ -25,7 +27,7 @@ class Target:
     """No vendor publishes these rules."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Step:
     """A step of the fast engine."""
 
@@ -37,14 +39,16 @@ class Step:
     bytes: int
 
 
-@dataclass(frozen=True)
+@dataclass
 class OutputReport:
+    """An output, beside the float model's."""
+
     name: str
     sqnr_db: float
     """Infinite if the two models agree exactly."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class LayerReport:
     """A quantized tensor, beside the float model's."""
 
@@ -64,7 +68,7 @@ class LayerReport:
     high: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class Comparison:
     """What quantization lost. A notebook shows it as a page with each layer's error."""
 
@@ -97,7 +101,7 @@ class Comparison:
         return f'<iframe {attributes} srcdoc="{escape(self.html)}"></iframe>'
 
 
-@dataclass(frozen=True)
+@dataclass
 class NodeReport:
     """A string that does not apply is empty."""
 
@@ -112,8 +116,10 @@ class NodeReport:
     """The fast engine's step, "reference" or "fused"."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class BudgetReport:
+    """How a budget was met, or how close it came."""
+
     met: bool
     reached: float
     """Decibels, points dropped or bytes, as the budget is."""
@@ -128,8 +134,10 @@ class BudgetReport:
     """YAML that gives the same model in place of the budget."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class QuantizeReport:
+    """What `quantize` did. Print it for a summary."""
+
     target: str
     bytes_before: int
     bytes_after: int
@@ -157,15 +165,19 @@ class QuantizeReport:
         return "\n".join(lines)
 
 
-@dataclass(frozen=True)
+@dataclass
 class BrokenRule:
+    """A rule of a target, as a sentence about the node that breaks it."""
+
     node: str
     op: str
     rule: str
 
 
-@dataclass(frozen=True)
+@dataclass
 class Inspection:
+    """The nodes of a simplified model."""
+
     nodes: tuple[NodeReport, ...]
     opset: int
     bytes: int
@@ -177,7 +189,7 @@ class Inspection:
     """Where quantized nodes break the rules of the target."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Part:
     """The nodes of one platform that run in a row, as they were exported."""
 
@@ -188,7 +200,7 @@ class Part:
     """What there is yet to see to."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Code:
     """Generated C."""
 

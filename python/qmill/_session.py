@@ -1,6 +1,7 @@
 """Running a model."""
 
 import ctypes
+import operator
 import threading
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
@@ -16,6 +17,29 @@ from qmill._errors import ArgumentError, DataError
 from qmill._model import ModelLike, Port, as_model
 from qmill._progress import Progress, c_progress, reporter_for
 from qmill._reports import Step, fetch
+
+
+class _Input:
+    """A qm_tensor that is described anew only when an array differs from the one before."""
+
+    def __init__(self, port: Port, tensor: Any) -> None:
+        self._port, self._tensor = port, tensor
+        self._layout: object = None
+
+    def lend(self, value: Any) -> Array:
+        """Gives the array that the tensor now points into."""
+        if type(value) is np.ndarray and _layout_of(value) == self._layout and value.flags.aligned:
+            self._tensor.data = value.ctypes.data
+            return value
+        if not hasattr(value, "dtype"):  # a number or a list has no type of its own
+            value = np.array(value, numpy_type(self._port.dtype))
+        array, self._layout = as_array(value), None
+        lend(self._tensor, array)
+        self._layout = _layout_of(array)
+        return array
+
+
+_layout_of = operator.attrgetter("shape", "strides", "dtype")
 
 
 class Session:
@@ -58,7 +82,10 @@ class Session:
         # Made once, so that a run spends next to nothing in Python.
         self._lock = threading.Lock()
         self._tensors = (_c.Tensor * len(model.inputs))()
-        self._inputs = list(zip(model.inputs, self._tensors, strict=True))
+        self._inputs = {
+            port.name: _Input(port, tensor)
+            for port, tensor in zip(model.inputs, self._tensors, strict=True)
+        }
         self._output_places = {port.name: place for place, port in enumerate(model.outputs)}
         self._results, self._err = ctypes.POINTER(_c.Tensor)(), _c.Error()
         self._results_size = ctypes.sizeof(_c.Tensor) * len(model.outputs)
@@ -112,19 +139,6 @@ class Session:
     def _lend(self, feeds: Mapping[str, Any]) -> list[Array]:
         if not hasattr(feeds, "keys"):
             raise TypeError(f"the inputs go in a dict by name, not a {type(feeds).__name__}")
-        if len(feeds) != len(self._inputs):
-            raise self._wrong_names(feeds)
-        arrays = []
-        for port, tensor in self._inputs:
-            if port.name not in feeds:
-                raise self._wrong_names(feeds)
-            value = feeds[port.name]
-            if not hasattr(value, "dtype"):  # a number or a list has no type of its own
-                value = np.array(value, numpy_type(port.dtype))
-            arrays.append(as_array(value))
-            lend(tensor, arrays[-1])
-        return arrays
-
-    def _wrong_names(self, feeds: Mapping[str, Any]) -> DataError:
-        names = [port.name for port in self._model.inputs]
-        return DataError(f"the model takes the inputs {names}, not {[*feeds]}")
+        if feeds.keys() != self._inputs.keys():
+            raise DataError(f"the model takes the inputs {[*self._inputs]}, not {[*feeds]}")
+        return [each.lend(feeds[name]) for name, each in self._inputs.items()]

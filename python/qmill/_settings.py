@@ -2,7 +2,6 @@
 
 import os
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from qmill import _c
@@ -42,8 +41,8 @@ class Settings(NamedTuple):
         """A worker has a folder of its own, and shares its processors with other tasks."""
 
         def anchored(given: Any) -> Any:
-            is_file = isinstance(given, str | os.PathLike) and Path(given).is_file()
-            return Path(given).absolute() if is_file else given
+            is_file = isinstance(given, str | os.PathLike) and os.path.isfile(given)
+            return os.path.abspath(given) if is_file else given
 
         return self._replace(
             target=anchored(self.target), recipe=anchored(self.recipe), threads=self.threads or 1

@@ -7,7 +7,6 @@ UnsupportedError. ONNX Runtime's own enums and readers are taken too.
 import abc
 import enum
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import qmill
@@ -159,7 +158,7 @@ def _quantize(
         if excluded:
             rules.append({"name": excluded, "platform": "fp32"})
         recipe = {"overrides": rules} if rules else None
-        result = qmill.quantize(model, target=Path(target), recipe=recipe, **options)
+        result = qmill.quantize(model, target=target, recipe=recipe, **options)
     for node in result.report.left_float:
         is_conv = options.get("mode") == "dynamic" and node.op == "Conv" and node.op in ops
         if node.name not in excluded and (node.name in nodes or (is_conv and not nodes)):

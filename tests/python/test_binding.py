@@ -89,4 +89,4 @@ def test_importing_loads_nothing_heavy(children_find_qmill):
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     assert loaded - set(sys.stdlib_module_names) == {"qmill"}
-    assert not loaded & {"concurrent", "json", "logging", "tempfile"}
+    assert not loaded & {"concurrent", "json", "logging", "pathlib", "tempfile"}
