@@ -18,7 +18,7 @@ TARGET = "openvino_int8"
 
 
 def load(openvino, path):
-    """A function from inputs to outputs, by name. Every layer with weights must compute on codes."""
+    """A function from inputs to outputs. Every layer with weights must compute on codes."""
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     compiled = openvino.Core().compile_model(path, "CPU", settings)
     facts = [node.get_rt_info() for node in compiled.get_runtime_model().get_ordered_ops()]
