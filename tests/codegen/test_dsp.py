@@ -8,6 +8,7 @@ from toolchains import (
     BOARD,
     FIRMWARE,
     FPU,
+    INTEGERS,
     M4,
     M4_BY_CLANG,
     ROOT,
@@ -69,3 +70,19 @@ def test_at_most_two_instructions_per_multiply_accumulate(qmill, layer, target, 
     print(f"{instructions / code.report['macs']:.2f} instructions per multiply-accumulate")
     assert np.unique(*code.expected.values()).size > 20
     assert instructions <= 2 * code.report["macs"]
+
+
+def depthwise(g):
+    x = g("Transpose", g.input([1, 12, 12, 32]), perm=[0, 3, 1, 2])
+    return g("Transpose", g("Relu", g.conv(x, 32, 32, group=32)), perm=[0, 2, 3, 1])
+
+
+@pytest.mark.parametrize(
+    ("build", "most"), [(dense(1, 33, 33), 2.5), (depthwise, 6)], ids=["odd row", "depthwise"]
+)
+def test_layers_with_few_products_to_a_result_cost_more(qmill, build, most, tmp_path):
+    g = Graph()
+    code = generate(qmill, g.save(tmp_path / "layer.onnx", build(g)), g.samples(), *INTEGERS)
+    share = code.check_on_board() / code.report["macs"]
+    print(f"{share:.2f} instructions per multiply-accumulate")
+    assert share <= most
