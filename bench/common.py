@@ -28,6 +28,7 @@ TRANSFORMERS = {
     "detr_resnet50": "facebook/detr-resnet-50",
     "distilbert": "distilbert/distilbert-base-uncased-finetuned-sst-2-english",
     "gpt2": "openai-community/gpt2",
+    "minilm": "Xenova/all-MiniLM-L6-v2",
     "whisper_tiny_encoder": "openai/whisper-tiny",
 }
 

@@ -1,6 +1,7 @@
 """Fetches trained models by name and exports them as ONNX to .cache/models."""
 
 import argparse
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +9,15 @@ from typing import Any
 
 import timm
 import torch
+import torchvision
 import transformers
+from huggingface_hub import hf_hub_download
 
 import decoder
 from common import DECODER, MODELS, TRANSFORMERS, staged
 
 DEFAULT_NAMES = ["timm/resnet18.a1_in1k", "timm/resnet50.a1_in1k"]
+UNTRAINED = "untrained_"
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,19 @@ def timm_classifier(name: str) -> Export:
     network = timm.create_model(f"hf-hub:{name}", pretrained=True)
     example = torch.zeros(2, *network.pretrained_cfg["input_size"])
     return Export(network, {"input": example}, ["logits"], {0: "N"})
+
+
+def untrained_classifier(name: str) -> Export:
+    """For timing. Its batch norms learn from noise, so that no activation dies away."""
+    torch.manual_seed(0)
+    network = torchvision.models.get_model(name)
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1
+            torch.nn.init.normal_(module.bias, std=0.3)
+    with torch.no_grad():
+        network(torch.randn(4, 3, 224, 224))
+    return Export(network, {"input": torch.zeros(1, 3, 224, 224)}, ["logits"], {})
 
 
 class Fields(torch.nn.Module):
@@ -114,8 +131,8 @@ def main() -> None:
         nargs="*",
         default=DEFAULT_NAMES,
         metavar="NAME",
-        help=f"one of {', '.join(TRANSFORMERS)}, {DECODER.stem}; or a timm model,"
-        " OWNER/ARCHITECTURE.WEIGHTS, saved as ARCHITECTURE.onnx (default: %(default)s)",
+        help=f"one of {', '.join(TRANSFORMERS)}, {DECODER.stem}; {UNTRAINED} and a network of"
+        " torchvision; or a timm model, OWNER/ARCHITECTURE.WEIGHTS, saved as ARCHITECTURE.onnx (default: %(default)s)",
     )
     for name in parser.parse_args().names:
         path = MODELS / f"{Path(name).stem}.onnx"
@@ -124,6 +141,11 @@ def main() -> None:
             continue
         if path == DECODER:
             decoder.export(path)
+        elif name == "minilm":
+            with staged(path) as draft:
+                shutil.copyfile(hf_hub_download(TRANSFORMERS[name], "onnx/model.onnx"), draft)
+        elif name.startswith(UNTRAINED):
+            save(untrained_classifier(name.removeprefix(UNTRAINED)), path)
         elif name in LOADERS:
             save(LOADERS[name](TRANSFORMERS[name]), path)
         else:

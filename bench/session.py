@@ -22,11 +22,12 @@ class Options(ctypes.Structure):
 
 
 class Session:
-    def __init__(self, model: Path, threads: int) -> None:
+    def __init__(self, model: Path, threads: int, isa: str | None = None) -> None:
         self.library = ctypes.CDLL(str(QMILL.with_name("libqmill.so")))
         self.model, self.session = ctypes.c_void_p(), ctypes.c_void_p()
         self.message = ctypes.create_string_buffer(1024)
-        options = ctypes.byref(Options(ctypes.sizeof(Options), threads=threads))
+        settings = Options(ctypes.sizeof(Options), threads=threads, isa=isa and isa.encode())
+        options = ctypes.byref(settings)
         self.call("qm_model_load", bytes(model), ctypes.byref(self.model))
         self.call("qm_session_create", self.model, options, ctypes.byref(self.session))
 

@@ -1,95 +1,169 @@
-"""Times qmill against ONNX Runtime, in float and in int8, on a batch of one."""
+"""Times qmill, ONNX Runtime and OpenVINO in turn on a batch of one, from floats to floats."""
 
+import argparse
+import logging
+import os
 import platform
 import re
-import statistics
 import subprocess
+import sys
 import time
-from collections.abc import Callable, Mapping
-from functools import partial
+import timeit
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean
 from typing import NamedTuple
 
 import common
-import peer
+import openvino_peer
+from modes_common import Feeds, Run, their_run
+from session import Session
+from speed_models import SUBJECTS, Subject, our_files, their_files
 
-WARM_UP_RUNS = 3
+PEERS = {"ONNX Runtime": their_run, "OpenVINO": openvino_peer.bind}
+TURN_SECONDS = 0.1
+PAUSE_SECONDS = 0.02  # for the threads of the turn before to stop spinning
 
-PEER_FLOAT = "ONNX Runtime, float"
-PEER_INT8 = "ONNX Runtime, its own int8"
-
-
-class Timing(NamedTuple):
-    min_ms: float
-    median_ms: float
-
-
-Timer = Callable[[], Timing]
+Timer = Callable[[], float]
 
 
-def time_qmill(model: Path, threads: int, runs: int) -> Timing:
-    report = common.qmill("bench", model, "--threads", threads, "--runs", runs)
-    return Timing(report["min_ms"], report["median_ms"])
+class Entry(NamedTuple):
+    runtime: str
+    file: str
 
 
-def time_peer(model: Path, sample: peer.Floats, threads: int, runs: int) -> Timing:
-    session = peer.Session(model, threads)
-    for _ in range(WARM_UP_RUNS):
-        session.run(sample)
-    times = []
-    for _ in range(runs):
-        start = time.perf_counter()
-        session.run(sample)
-        times.append(1000 * (time.perf_counter() - start))
-    return Timing(min(times), statistics.median(times))
+class Result(NamedTuple):
+    """Each runtime's best milliseconds with its fastest int8 file, and the peers' in float."""
+
+    ms: dict[str, float]
+    files: dict[str, str]
+    float_ms: float
+    macs: int
+
+    @property
+    def peer_ms(self) -> float:
+        return min(self.ms[name] for name in PEERS)
+
+    @property
+    def lead(self) -> float:
+        return self.peer_ms / self.ms["qmill"]
 
 
-def race(timers: Mapping[str, Timer], rounds: int) -> dict[str, Timing]:
-    """Runs the timers in turn, round after round, so that a slow spell falls on them all."""
-    results = [{name: timer() for name, timer in timers.items()} for _ in range(rounds)]
-    return {
-        name: Timing(
-            min(result[name].min_ms for result in results),
-            statistics.median(result[name].median_ms for result in results),
+def timer_of(run: Run) -> Timer:
+    """It gives the best milliseconds of one turn."""
+    run()
+    calls = max(2, round(TURN_SECONDS / timeit.timeit(run, number=1)))
+
+    def turn() -> float:
+        time.sleep(PAUSE_SECONDS)
+        return 1000 * min(timeit.repeat(run, number=1, repeat=calls))
+
+    return turn
+
+
+def race(timers: Mapping[Entry, Timer], rounds: int) -> dict[Entry, float]:
+    """Runs the timers in turn, round after round, so that a slow spell falls on them all.
+
+    After two rounds, a file that takes half as long again as its runtime's best drops out.
+    """
+    best = dict.fromkeys(timers, float("inf"))
+
+    def keeps_up(entry: Entry) -> bool:
+        return best[entry] < 1.5 * min(best[each] for each in best if each.runtime == entry.runtime)
+
+    for index in range(rounds):
+        for entry in [entry for entry in timers if index < 2 or keeps_up(entry)]:
+            best[entry] = min(best[entry], timers[entry]())
+    return best
+
+
+def peer_timers(files: Mapping[str, Path], feeds: Feeds, threads: int) -> dict[Entry, Timer]:
+    """Each peer with each file that it can load."""
+    timers = {}
+    for runtime, bind in PEERS.items():
+        for name, path in files.items():
+            with suppress(Exception):  # They have no class of errors in common.
+                timers[Entry(runtime, name)] = timer_of(bind(path, feeds, threads))
+        if not any(entry.runtime == runtime for entry in timers):
+            sys.exit(f"{runtime} runs none of {', '.join(map(str, files.values()))}")
+    return timers
+
+
+def measure(subject: Subject, args: argparse.Namespace, folder: Path) -> dict[int, Result]:
+    ours, feeds = our_files(subject, folder), subject.feeds("eval", 1)[0]
+    files, inputs = ours | their_files(subject), list(feeds.values())
+    shapes = [f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in feeds.items()]
+    profile = common.qmill("bench", ours["qmill's static"], "--profile", "--runs", 1, *shapes)
+    results = {}
+    for threads in args.threads:
+        timers = peer_timers(files, feeds, threads)
+        for name, path in ours.items():
+            timers[Entry("qmill", name)] = timer_of(Session(path, threads, args.isa).bind(inputs))
+        for entry, timer in peer_timers({"float": subject.path}, feeds, threads).items():
+            timers[Entry("float", entry.runtime)] = timer
+        times = race(timers, args.rounds)
+        winners = {entry.runtime: entry for entry in sorted(times, key=lambda each: -times[each])}
+        results[threads] = Result(
+            {runtime: times[entry] for runtime, entry in winners.items()},
+            {runtime: entry.file for runtime, entry in winners.items()},
+            times[winners["float"]],
+            sum(step["macs"] for step in profile["steps"]),
         )
-        for name in timers
-    }
+    return results
 
 
-def print_timings(timings: Mapping[str, Timing]) -> None:
+def peak_rate(isa: str) -> float | None:
+    """In billions of multiply-accumulates a second, where peak.c knows the instruction set."""
+    if isa not in ("avx2", "avx512vnni"):
+        return None
+    with common.scratch() as folder:
+        source = Path(__file__).with_name("peak.c")
+        subprocess.run(["cc", "-O2", source, "-o", folder / "peak"], check=True)
+        return float(subprocess.check_output([folder / "peak", isa]))
+
+
+def print_results(results: Mapping[str, Result], peak: float | None) -> None:
+    runtimes = ["qmill", *PEERS]
     common.print_table(
-        ["runtime, file", "min ms", "median ms", "speed / ORT float", "time / ORT int8"],
+        ["model", *(f"{name}, ms" for name in runtimes), "lead", "over float", "% of peak"],
         (
             [
                 name,
-                f"{timing.min_ms:.2f}",
-                f"{timing.median_ms:.2f}",
-                f"{timings[PEER_FLOAT].median_ms / timing.median_ms:.2f}",
-                f"{timing.median_ms / timings[PEER_INT8].median_ms:.2f}",
+                *(f"{result.ms[runtime]:.2f}" for runtime in runtimes),
+                f"{result.lead:.2f}",
+                f"{result.float_ms / result.ms['qmill']:.2f}",
+                f"{1e-4 * result.macs / result.ms['qmill'] / peak:.0f}" if peak else "",
             ]
-            for name, timing in timings.items()
+            for name, result in results.items()
         ),
     )
+    mobile = [name for name in results if SUBJECTS[name].mobile]
+    for group, names in (("all", list(results)), ("the mobile networks", mobile)):
+        if names:
+            mean = geometric_mean(results[name].lead for name in names)
+            print(f"- Geometric mean of the lead over {group}: {mean:.2f}")
+    for name, result in results.items():
+        files = ", ".join(f"{runtime} with {result.files[runtime]}" for runtime in runtimes)
+        print(f"- {name}: {files}")
+    print()
 
 
-def benchmark(model: Path, calib: Path, threads: int, runs: int, rounds: int) -> None:
-    sample = peer.load_image(common.images_in(calib)[0], common.preprocessing_of(model))
-    in_qmill = partial(time_qmill, threads=threads, runs=runs)
-    in_peer = partial(time_peer, sample=sample, threads=threads, runs=runs)
-    with common.scratch() as folder:
-        ours = folder / "int8.onnx"
-        common.quantize(model, calib, ours)
-        timers = {
-            "qmill, int8": partial(in_qmill, ours),
-            "qmill, float": partial(in_qmill, model),
-            PEER_FLOAT: partial(in_peer, model),
-            PEER_INT8: partial(in_peer, peer.quantized(model, calib, "MinMax")),
-            "ONNX Runtime, qmill's int8": partial(in_peer, ours),
-        }
-        print_timings(race(timers, rounds))
-        operators = peer.optimized_operators(ours).most_common()
-    listing = ", ".join(f"{count} {name}" for name, count in operators)
-    print(f"ONNX Runtime runs qmill's file as: {listing}.\n")
+def print_gains(results: Mapping[str, Mapping[int, Result]], threads: Sequence[int]) -> None:
+    few, many = threads[0], threads[-1]
+    print(f"## Speed of {many} threads over {few}\n")
+    common.print_table(
+        ["model", "qmill", "the best peer"],
+        (
+            [
+                name,
+                f"{each[few].ms['qmill'] / each[many].ms['qmill']:.2f}",
+                f"{each[few].peer_ms / each[many].peer_ms:.2f}",
+            ]
+            for name, each in results.items()
+        ),
+    )
 
 
 def processor() -> str:
@@ -100,22 +174,47 @@ def processor() -> str:
     return ", ".join([name[1] if name else platform.machine(), *sorted(extensions)])
 
 
-def main() -> None:
-    parser = common.argument_parser(__doc__, [common.RESNET18, common.RESNET50])
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "models", nargs="*", metavar="MODEL", help=f"of {', '.join(SUBJECTS)} (default: all)"
+    )
+    parser.add_argument("--threads", type=common.count, nargs="+", default=[1, 2], metavar="N")
     parser.add_argument("--rounds", type=common.count, default=7, help="(default: %(default)s)")
     parser.add_argument(
-        "--runs", type=common.count, default=20, help="inferences a round (default: %(default)s)"
+        "--isa", choices=["avx2"], help="hold qmill and OpenVINO to it; ONNX Runtime has no switch"
     )
     args = parser.parse_args()
-    common.require(args.models)
+    if unknown := set(args.models) - SUBJECTS.keys():
+        parser.error(f"there is no model named {', '.join(sorted(unknown))}")
+    args.models = args.models or list(SUBJECTS)
+    return args
 
-    version = subprocess.check_output([common.QMILL, "--version"], text=True).strip()
-    print(f"- Processor: {processor()}")
-    print(f"- Versions: {version}, ONNX Runtime (ORT) {peer.VERSION}")
-    print(f"- Threads: {args.threads}; {args.rounds} rounds of {args.runs}; ratios of medians\n")
-    for model in args.models:
-        print(f"## Speed of {model.stem}\n", flush=True)
-        benchmark(model, args.calib, args.threads, args.runs, args.rounds)
+
+def main() -> None:
+    args = parse_arguments()
+    common.require(SUBJECTS[name].path for name in args.models)
+    logging.disable(logging.WARNING)  # ONNX Runtime's quantizers log every node
+    if args.isa:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = args.isa.upper()
+        del PEERS["ONNX Runtime"]
+    demo = common.ROOT / "examples" / "demo" / "model.onnx"
+    isa = args.isa or common.qmill("bench", demo, "--runs", 1)["isa"]
+    peak = peak_rate(isa)
+    ours = subprocess.check_output([common.QMILL, "--version"], text=True).strip()
+    theirs = (f"{name} {version(name)}" for name in ("onnxruntime", "openvino", "nncf"))
+    print(f"- Processor: {processor()}; int8 peak with {isa}: {peak} GMAC/s a core")
+    print(f"- Versions: {', '.join([ours, *theirs])}\n", flush=True)
+    results = {}
+    for name in args.models:
+        with common.scratch() as folder:
+            results[name] = measure(SUBJECTS[name], args, folder)
+    for threads in args.threads:
+        print(f"## Threads: {threads}\n")
+        column = {name: each[threads] for name, each in results.items()}
+        print_results(column, peak and peak * threads)
+    if len(args.threads) > 1:
+        print_gains(results, args.threads)
 
 
 if __name__ == "__main__":

@@ -19,10 +19,11 @@ def test_score():
     assert score == pytest.approx((10 * np.log10(100 / 2), 75, 50))
 
 
-def test_race_interleaves_and_summarizes():
-    timings = iter([(1, 2), (10, 20), (3, 9), (30, 90), (2, 4), (20, 40)])
-    timers = dict.fromkeys("ab", lambda: speed.Timing(*next(timings)))
-    assert speed.race(timers, rounds=3) == {"a": (1, 4), "b": (10, 40)}
+def test_race_interleaves_and_drops_slow_files():
+    entries = [speed.Entry("a", "fast"), speed.Entry("a", "slow"), speed.Entry("b", "only")]
+    timings = iter([3, 9, 30, 2, 8, 10, 1, 20])
+    best = speed.race(dict.fromkeys(entries, lambda: next(timings)), rounds=3)
+    assert list(best.values()) == [1, 8, 10]
 
 
 def test_image_is_cropped_to_its_centre_and_normalized(tmp_path):
