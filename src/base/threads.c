@@ -3,9 +3,10 @@
 #include <pthreadpool.h>
 #include <stdatomic.h>
 
+#include "base/memory.h"
 #include "base/os.h"
 
-enum { MAX_THREADS = 1024 };
+enum { MAX_THREADS = 1024, MOST_SHARES = 64 };
 
 qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
 {
@@ -32,22 +33,32 @@ size_t qm_threads_count(const qm_threads *threads)
     return pthreadpool_get_threads_count(threads->pool);
 }
 
+/* The items from `next` to `end` are still to be taken. */
+typedef struct {
+    _Alignas(QM_CACHE_LINE) atomic_size_t next;
+    size_t end;
+} share;
+
 typedef struct {
     qm_task_fn *task;
     void *context;
-    size_t items;
-    atomic_size_t next;
+    size_t count;
+    share shares[MOST_SHARES];
 } job;
 
 /* The pool does not tell a task which thread it is on, and scratch memory needs to know. So the
- * pool's tasks are the workers, and they draw the real items from a counter. */
+ * pool's tasks are the workers. Each starts on a share of its own, which tends to hold what the
+ * same thread wrote in the job before, and then helps with the others. */
 static void work(void *argument, size_t worker)
 {
-    job *shared = argument;
-    size_t item;
-    while ((item = atomic_fetch_add_explicit(&shared->next, 1, memory_order_relaxed)) <
-           shared->items)
-        shared->task(shared->context, item, worker);
+    job *j = argument;
+    for (size_t i = 0; i < j->count; i++) {
+        share *s = &j->shares[(worker + i) % j->count];
+        for (size_t item;
+             atomic_load_explicit(&s->next, memory_order_relaxed) < s->end &&
+             (item = atomic_fetch_add_explicit(&s->next, 1, memory_order_relaxed)) < s->end;)
+            j->task(j->context, item, worker);
+    }
 }
 
 void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, void *context)
@@ -57,6 +68,14 @@ void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, v
             task(context, item, 0);
         return;
     }
-    job shared = {.task = task, .context = context, .items = items};
-    pthreadpool_parallelize_1d(threads->pool, work, &shared, qm_threads_count(threads), 0);
+    const size_t workers = QM_MIN(qm_threads_count(threads), items);
+    job j; /* with only the shares in use set */
+    j.task = task;
+    j.context = context;
+    j.count = QM_MIN(workers, MOST_SHARES);
+    for (size_t i = 0; i < j.count; i++) {
+        atomic_init(&j.shares[i].next, (size_t)((uint64_t)items * i / j.count));
+        j.shares[i].end = (size_t)((uint64_t)items * (i + 1) / j.count);
+    }
+    pthreadpool_parallelize_1d(threads->pool, work, &j, workers, 0);
 }

@@ -47,8 +47,8 @@ struct qm_step {
 /* A node's weights, as a kernel wants them. They outlast plans. */
 typedef struct {
     void *data;
-    bool paired; /* `data` is for gemm_u8_paired */
-    void *tiled; /* for Winograd's kernel, which serves some shapes only */
+    bool paired;    /* `data` is for gemm_u8_paired */
+    void *tiled[2]; /* for Winograd's small and large tiles, which serve some shapes only */
 } qm_packed;
 
 typedef struct {
@@ -88,6 +88,12 @@ static inline qm_slot *qm_step_slot(const qm_step *step, size_t index)
 static inline void *qm_slot_data(const qm_slot *slot)
 {
     return slot->base->tensor.data;
+}
+
+/* Whether QM_READ_AHEAD bytes after it may be read. */
+static inline bool qm_slot_has_slack(const qm_slot *slot)
+{
+    return slot->base->kind == QM_SLOT_ARENA;
 }
 
 static inline void *qm_worker_scratch(const qm_runtime *runtime, size_t worker)

@@ -19,7 +19,7 @@ typedef struct {
 
 static size_t room(const qm_slot *slot)
 {
-    return qm_round_up(qm_tensor_bytes(&slot->tensor), QM_CACHE_LINE);
+    return qm_round_up(qm_tensor_bytes(&slot->tensor) + QM_READ_AHEAD, QM_CACHE_LINE);
 }
 
 static bool needs_room(const qm_slot *slot)
@@ -101,8 +101,7 @@ static bool place_slots(qm_plan *plan)
         /* A slot that the step has twice is returned twice, which changes nothing. */
         for (size_t i = 0; i < step->in_count + step->out_count; i++) {
             const qm_slot *slot = qm_step_slot(step, i);
-            if (slot && needs_room(slot->base) && slot->base->last_step == s &&
-                room(slot->base) > 0)
+            if (slot && needs_room(slot->base) && slot->base->last_step == s)
                 return_room(&gaps, slot->base);
         }
     }

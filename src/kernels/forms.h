@@ -6,8 +6,10 @@
 
 void qm_install_gemm_scalar(qm_kernels *table);
 void qm_install_window_scalar(qm_kernels *table);
+void qm_install_moves_scalar(qm_kernels *table);
 void qm_install_elementwise_scalar(qm_kernels *table);
 
+void qm_install_moves_avx2(qm_kernels *table);
 void qm_install_dot_avx2(qm_kernels *table);
 void qm_install_paired_avx2(qm_kernels *table);
 void qm_install_depthwise_avx2(qm_kernels *table);
@@ -40,6 +42,17 @@ static inline void qm_finish_sum(uint32_t sum, const qm_requant *requant, size_t
     }
 #endif
     ((uint8_t *)out)[at] = (uint8_t)qm_requantize((int32_t)sum, requant, channel);
+}
+
+/* Compilers make vectors of this. */
+static inline void qm_interleave_planes(size_t count, const uint8_t *restrict x, size_t stride,
+                                        uint8_t *restrict y)
+{
+    for (size_t i = 0; i < count; i++) {
+        y[3 * i] = x[i];
+        y[3 * i + 1] = x[stride + i];
+        y[3 * i + 2] = x[2 * stride + i];
+    }
 }
 
 /* Keeps NaN, as the vector instructions do with the bound as their first operand. */

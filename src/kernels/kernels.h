@@ -3,7 +3,8 @@
  * Kernels are freestanding: no allocation, no I/O, no threads. The scalar form of each defines its
  * result. Integer kernels give the same bytes in every form; float kernels may differ in their last
  * bits between forms, but never with how the work is cut up. None touches a byte outside the
- * arrays that it is given. Tensors are channels-last, and activations are uint8 or float32. */
+ * arrays that it is given, unless it names QM_READ_AHEAD. Tensors are channels-last, and
+ * activations are uint8 or float32. */
 #ifndef QM_KERNELS_KERNELS_H
 #define QM_KERNELS_KERNELS_H
 
@@ -21,9 +22,9 @@ typedef struct {
 /* How a product kernel wants its weights. A panel holds up to `columns` output channels, padded to
  * a multiple of `lanes`: first their biases, then the weights as [depth / step][channel][step]. */
 typedef struct {
-    uint8_t rows; /* that it computes at once; a multiple of it runs best */
-    uint8_t columns, lanes, step;
-    bool has_spans; /* then what spans.h describes follows the weights */
+    uint8_t rows;                 /* that it computes at once; a multiple of it runs best */
+    uint8_t columns, lanes, step; /* the step is 1, 2 or 4 */
+    bool has_spans;               /* then what spans.h describes follows the weights */
 } qm_tile;
 
 /* c = a * panel, for any number of rows and one panel. Strides count elements. */
@@ -75,9 +76,8 @@ typedef enum {
     QM_BLOCK_BYTES,
     /* Channel c has word c % 4 * channels / 4 + c / 4, and its weight is byte c % 4 of that. */
     QM_BLOCK_SPREAD,
-    /* A word holds the 16-bit weights of two taps. Of the 32 channels, 0 to 7 and 16 to 23 come
-       first, and within each half of the words the even channels do. */
-    QM_BLOCK_TAP_PAIRS
+    /* For x86/depthwise_avx2.c: a row has the low and the high parts of two taps' weights. */
+    QM_BLOCK_NIBBLES
 } qm_block_order;
 
 /* How a depthwise kernel wants its weights: in blocks of `channels`, each with a row of biases and
@@ -87,6 +87,10 @@ typedef struct {
     qm_block_order order;
 } qm_block;
 
+/* The bytes past its input that a SIMD form may read, and ignores. */
+enum { QM_READ_AHEAD = 32 };
+
+/* Needs QM_READ_AHEAD. */
 typedef void qm_depthwise_u8_fn(const qm_sweep *sweep, const int32_t *packed,
                                 const qm_requant *requant);
 typedef void qm_depthwise_f32_fn(const qm_sweep *sweep, const float *packed, qm_bounds bounds);
@@ -127,6 +131,28 @@ static inline bool qm_add_fits(const qm_add_params *params)
 void qm_transpose(size_t rows, size_t columns, size_t element_size, const void *x, size_t x_stride,
                   void *y, size_t y_stride);
 
+/* Makes rows of `length` bytes from pieces of other rows. Each piece picks from the 16 bytes
+ * at `from`: byte i of the 16 at `to` gets the one that picks[i] names, unless that is 0x80. The
+ * pieces of one `to` follow each other, and together they pick all of its bytes. */
+enum { QM_PIECE = 16, QM_NO_PICK = 0x80 };
+typedef struct {
+    uint8_t picks[QM_PIECE];
+    uint32_t from, to;
+} qm_piece;
+typedef struct {
+    size_t rows, length, piece_count, element_size;
+    const qm_piece *pieces;
+    const int32_t *starts; /* of each row in x, in elements */
+} qm_shuffle;
+/* Needs QM_READ_AHEAD. */
+typedef void qm_shuffle_fn(const qm_shuffle *shuffle, const uint8_t *x, uint8_t *y);
+/* The pieces of a row whose element i is element sources[i] of another. Returns how many, or 0 if
+ * they are more than `most` or the row is shorter than one. */
+size_t qm_cut_pieces(const int32_t *sources, size_t count, size_t element_size, qm_piece *pieces,
+                     size_t most);
+/* y[i][plane] = x[plane][i], for three planes of bytes that are `stride` apart. */
+typedef void qm_interleave_fn(size_t count, const uint8_t *x, size_t stride, uint8_t *y);
+
 /* ---- The table ---- */
 
 typedef enum { QM_ISA_SCALAR, QM_ISA_AVX2, QM_ISA_AVX512_VNNI, QM_ISA_COUNT } qm_isa;
@@ -155,6 +181,8 @@ typedef struct {
     qm_quantize_fn *quantize;
     qm_dequantize_fn *dequantize;
     qm_range_fn *range;
+    qm_shuffle_fn *shuffle;
+    qm_interleave_fn *interleave;
 } qm_kernels;
 
 /* Whether it is built in, and this processor and system can run it. */

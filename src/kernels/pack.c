@@ -32,12 +32,13 @@ size_t qm_panel_bytes(const qm_filters *filters, qm_tile tile)
 
 INLINE int any_unsafe(const qm_filters *f, size_t first, size_t second, size_t count)
 {
-    int unsafe = 0;
+    uint16_t unsafe = 0; /* narrow, to fill a vector */
     for (size_t i = 0; i < count; i++) {
-        const int sum = qm_integer_weight(f, first + i) + qm_integer_weight(f, second + i);
-        unsafe |= sum < -LARGEST_PAIR || sum > LARGEST_PAIR;
+        const int16_t sum =
+            (int16_t)(qm_integer_weight(f, first + i) + qm_integer_weight(f, second + i));
+        unsafe |= (uint16_t)((LARGEST_PAIR + sum) | (LARGEST_PAIR - sum));
     }
-    return unsafe;
+    return unsafe >> 15;
 }
 
 INLINE bool are_safe_from(const qm_filters *filters, size_t first, size_t count)
@@ -56,8 +57,28 @@ INLINE bool are_safe_from(const qm_filters *filters, size_t first, size_t count)
     return !unsafe;
 }
 
+/* ONNX's order, with an even number of channels: a pair's weights are `taps` apart. */
+INLINE bool are_safe_in_order(const qm_filters *filters, size_t taps)
+{
+    const qm_filters f = *filters;
+    int unsafe = 0;
+    for (size_t at = 0; at < f.count * f.filter_stride; at += 2 * taps)
+        unsafe |= any_unsafe(&f, at, at + taps, taps);
+    return !unsafe;
+}
+
+static bool is_in_order(const qm_filters *f, size_t step)
+{
+    return f->channels % step == 0 && f->filter_stride == f->channels * f->taps &&
+           f->channel_stride == f->taps;
+}
+
 bool qm_pairs_are_safe(const qm_filters *filters)
 {
+    if (is_in_order(filters, 2))
+        return filters->taps == 1       ? are_safe_in_order(filters, 1)
+               : filters->taps == 3 * 3 ? are_safe_in_order(filters, 3 * 3)
+                                        : are_safe_in_order(filters, filters->taps);
     if (filters->filter_stride == 1)
         return are_safe_from(filters, 0, filters->count);
     for (size_t filter = 0; filter < filters->count; filter++)
@@ -77,30 +98,90 @@ static float flush(float weight)
     return __builtin_fabsf(weight) < FLT_MIN ? 0 : weight;
 }
 
-/* `column` is the place of filter `first` in the panel. */
-INLINE void pack_integer_columns(const qm_filters *filters, size_t first, size_t count,
-                                 size_t column, size_t width, size_t step, void *panel,
-                                 uint32_t *restrict sums)
+/* Each `step` of a filter's weights is `stride` after the last. */
+static void pack_any_filter(const qm_filters *filters, size_t filter, size_t step, size_t stride,
+                            int8_t *out, int32_t *bias)
 {
     const qm_filters f = *filters; /* a copy, which stores to bytes cannot alias */
-    int8_t *group = (int8_t *)panel + 4 * width + column * step;
-    size_t in_group = 0;
-    for (size_t tap = 0; tap < f.taps; tap++) {
-        for (size_t c = 0; c < f.channels; c++, in_group++) {
-            if (in_group == step) {
-                group += width * step;
-                in_group = 0;
+    uint32_t sum = 0;
+    for (size_t tap = 0, in_step = 0; tap < f.taps; tap++) {
+        for (size_t c = 0; c < f.channels; c++, in_step++) {
+            if (in_step == step) {
+                out += stride;
+                in_step = 0;
             }
-            const size_t start = first * f.filter_stride + c * f.channel_stride + tap;
-            for (size_t i = 0; i < count; i++) {
-                const int8_t weight = qm_integer_weight(&f, start + i);
-                group[i * step + in_group] = weight;
-                sums[i] += (uint32_t)weight;
-            }
+            out[in_step] =
+                qm_integer_weight(&f, filter * f.filter_stride + c * f.channel_stride + tap);
+            sum += (uint32_t)out[in_step];
         }
     }
-    for (size_t i = 0; i < count; i++)
-        ((int32_t *)panel)[column + i] = qm_integer_bias(filters, first + i, sums[i]);
+    *bias = qm_integer_bias(filters, filter, sum);
+}
+
+/* The two usual orders of weights, with whole steps, are packed by loops that become vectors. */
+INLINE void pack_filter_in_order(const qm_filters *filters, size_t filter, size_t taps, size_t step,
+                                 size_t stride, int8_t *restrict out, int32_t *bias)
+{
+    const qm_filters f = *filters;
+    const size_t start = filter * f.filter_stride;
+    uint32_t sum = 0;
+    for (size_t i = 0; i < f.filter_stride; i++)
+        sum += (uint32_t)qm_integer_weight(&f, start + i);
+    *bias = qm_integer_bias(filters, filter, sum);
+    const uint8_t *weights = (const uint8_t *)f.weights + start;
+    for (size_t tap = 0; tap < taps; tap++) {
+        for (size_t c = 0; c < f.channels; c += step, out += stride) {
+            union {
+                uint8_t bytes[4];
+                uint32_t word;
+            } group = {0};
+            for (size_t i = 0; i < step; i++)
+                group.bytes[i] = weights[(c + i) * taps + tap];
+            group.word ^= f.is_unsigned ? 0x80808080 : 0;
+            __builtin_memcpy(out, &group, step);
+        }
+    }
+}
+
+INLINE void pack_rows(const qm_filters *filters, size_t first, size_t count, size_t width,
+                      size_t step, int32_t *panel)
+{
+    const qm_filters f = *filters;
+    int8_t *restrict out = (int8_t *)(panel + width);
+    uint32_t sums[UINT8_MAX];
+    __builtin_memset(sums, 0, count * sizeof *sums);
+    for (size_t c = 0; c < f.channels; c += step, out += width * step) {
+        for (size_t column = 0; column < count; column++) {
+            int16_t sum = 0;
+            for (size_t i = 0; i < step; i++) {
+                const int8_t weight =
+                    qm_integer_weight(&f, first + (c + i) * f.channel_stride + column);
+                out[column * step + i] = weight;
+                sum = (int16_t)(sum + weight);
+            }
+            sums[column] += (uint32_t)sum;
+        }
+    }
+    for (size_t column = 0; column < count; column++)
+        panel[column] = qm_integer_bias(filters, first + column, sums[column]);
+}
+
+INLINE void pack_integers(const qm_filters *f, size_t first, size_t count, size_t width,
+                          size_t step, int32_t *panel)
+{
+    if (f->filter_stride == 1 && f->taps == 1 && f->channels % step == 0) {
+        pack_rows(f, first, count, width, step, panel);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        int8_t *out = (int8_t *)(panel + width) + i * step;
+        if (!is_in_order(f, step))
+            pack_any_filter(f, first + i, step, width * step, out, panel + i);
+        else if (f->taps == 1)
+            pack_filter_in_order(f, first + i, 1, step, width * step, out, panel + i);
+        else
+            pack_filter_in_order(f, first + i, f->taps, step, width * step, out, panel + i);
+    }
 }
 
 static void gather_floats(const float *restrict from, size_t stride, size_t count,
@@ -139,11 +220,12 @@ void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *
         pack_float_columns(filters, first, columns, width, panel);
         return;
     }
-    if (filters->filter_stride == 1)
-        pack_integer_columns(filters, first, columns, 0, width, tile.step, panel,
-                             (uint32_t[UINT8_MAX]){0});
-    for (size_t i = 0; filters->filter_stride != 1 && i < columns; i++)
-        pack_integer_columns(filters, first + i, 1, i, width, tile.step, panel, &(uint32_t){0});
+    if (tile.step == 4)
+        pack_integers(filters, first, columns, width, 4, panel);
+    else if (tile.step == 2)
+        pack_integers(filters, first, columns, width, 2, panel);
+    else
+        pack_integers(filters, first, columns, width, 1, panel);
     if (tile.has_spans)
         qm_pack_spans(qm_packed_depth(filters, tile), width, panel);
 }
@@ -160,30 +242,38 @@ size_t qm_depthwise_bytes(const qm_filters *filters, qm_block block)
 
 static size_t word_of(qm_block block, size_t c)
 {
-    if (block.order == QM_BLOCK_TAP_PAIRS)
-        return c % 16 / 8 * 16 + c % 2 * 8 + c / 16 * 4 + c % 8 / 2;
+    if (block.order == QM_BLOCK_NIBBLES)
+        return c % 16 / 4 * 8 + c / 16 * 4 + c % 4;
     return block.order == QM_BLOCK_SPREAD ? c % 4 * (block.channels / 4) + c / 4 : c;
 }
 
-static void pack_integer_filter(const qm_filters *filters, size_t filter, qm_block block,
+/* A row has the low parts of channels 0 to 7 and 16 to 23, their high parts, and then the rest. */
+static void place_nibbles(int32_t weight, size_t c, size_t tap, int8_t *row)
+{
+    const int32_t high = (weight + 8) >> 4;
+    row += c % 16 / 8 * 64 + c / 16 * 16 + c % 8 * 2 + tap % 2;
+    row[0] = (int8_t)(weight - 16 * high);
+    row[32] = (int8_t)high;
+}
+
+/* Packs it as channel `c` of a block. */
+static void pack_integer_filter(const qm_filters *filters, size_t filter, qm_block block, size_t c,
                                 uint32_t *words)
 {
-    const size_t c = filter % block.channels;
-    words += word_of(block, c);
-    uint32_t sum = 0;
+    uint32_t sum = 0, *rows = words + block.channels;
     for (size_t tap = 0; tap < filters->taps; tap++) {
         const uint32_t weight =
             (uint32_t)qm_integer_weight(filters, filter * filters->filter_stride + tap);
-        if (block.order == QM_BLOCK_TAP_PAIRS)
-            words[(1 + tap / 2) * block.channels] |= (weight & 0xffff) << tap % 2 * 16;
+        if (block.order == QM_BLOCK_NIBBLES)
+            place_nibbles((int32_t)weight, c, tap, (int8_t *)(rows + tap / 2 * block.channels));
         else if (block.order == QM_BLOCK_BYTES)
-            ((uint8_t *)(words - c + block.channels))[tap * block.channels + c] = (uint8_t)weight;
+            ((uint8_t *)rows)[tap * block.channels + c] = (uint8_t)weight;
         else
-            words[(1 + tap) * block.channels] =
+            rows[tap * block.channels + word_of(block, c)] =
                 block.order == QM_BLOCK_SPREAD ? (weight & 0xff) << c % 4 * 8 : weight;
         sum += weight;
     }
-    words[0] = (uint32_t)qm_integer_bias(filters, filter, sum);
+    words[word_of(block, c)] = (uint32_t)qm_integer_bias(filters, filter, sum);
 }
 
 void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)
@@ -193,7 +283,10 @@ void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)
         const size_t c = filter % block.channels;
         const size_t start = (filter - c) * channel_bytes(filters, block) / 4;
         if (filters->integer) {
-            pack_integer_filter(filters, filter, block, (uint32_t *)packed + start);
+            const size_t half = block.channels / 2;
+            pack_integer_filter(filters, filter, block, c, (uint32_t *)packed + start);
+            if (block.order == QM_BLOCK_NIBBLES && filters->count - (filter - c) <= half)
+                pack_integer_filter(filters, filter, block, c + half, (uint32_t *)packed + start);
             continue;
         }
         float *words = (float *)packed + start + c;

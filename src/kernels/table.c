@@ -30,7 +30,10 @@ qm_kernels qm_kernels_for(qm_isa isa)
     qm_install_gemm_scalar(&table);
     qm_install_window_scalar(&table);
     qm_install_elementwise_scalar(&table);
+    qm_install_moves_scalar(&table);
 #ifdef QM_X86_KERNELS
+    if (isa != QM_ISA_SCALAR)
+        qm_install_moves_avx2(&table);
     if (isa == QM_ISA_AVX2) {
         qm_install_dot_avx2(&table);
         qm_install_paired_avx2(&table);

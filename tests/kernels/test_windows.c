@@ -4,11 +4,12 @@
 #include "kernels/pack.h"
 
 /* The taps are whole pixels anywhere in the input, and the first and the last pixel are read. */
-static qm_sweep draw_sweep(trial *t, bool integer)
+static qm_sweep draw_sweep(trial *t, bool integer, size_t slack)
 {
+    static const size_t usual_taps[] = {9, 25, 300};
     qm_sweep sweep = {.pixels = draw_size(t, 1, 11, 56)};
     sweep.channels = draw_size(t, 1, 150, 128);
-    sweep.taps = draw_size(t, 1, 12, 9);
+    sweep.taps = draw_rarely(t, 2) ? usual_taps[draw_size(t, 0, 2, 0)] : draw_size(t, 1, 36, 9);
     sweep.step = sweep.channels * draw_size(t, 1, 2, 1);
     size_t *offsets = guarded(t, sweep.taps * sizeof *offsets);
     offsets[0] = 0;
@@ -16,7 +17,7 @@ static qm_sweep draw_sweep(trial *t, bool integer)
         offsets[tap] = offsets[tap - 1] + sweep.channels * draw_size(t, 1, 3, tap % 3 ? 1 : 56);
     sweep.offsets = offsets;
     const size_t count = (sweep.pixels - 1) * sweep.step + offsets[sweep.taps - 1] + sweep.channels;
-    sweep.in = integer ? (void *)draw_bytes(t, count) : draw_floats(t, count, -1, 1);
+    sweep.in = integer ? (void *)draw_bytes(t, count + slack) : draw_floats(t, count, -1, 1);
     return sweep;
 }
 
@@ -37,7 +38,7 @@ static const void *pack(trial *t, const qm_sweep *sweep, qm_filters filters, qm_
 
 static void depthwise_u8(trial *t)
 {
-    qm_sweep sweep = draw_sweep(t, true);
+    qm_sweep sweep = draw_sweep(t, true, QM_READ_AHEAD);
     qm_filters filters = {.integer = true, .weights = draw_bytes(t, sweep.channels * sweep.taps)};
     filters.bias = draw_ints(t, sweep.channels, -9999, 9999);
     filters.input_zero_point = (int32_t)draw_size(t, 0, UINT8_MAX, 0);
@@ -52,19 +53,19 @@ static void depthwise_u8(trial *t)
 
 static void depthwise_f32(trial *t)
 {
-    qm_sweep sweep = draw_sweep(t, false);
+    qm_sweep sweep = draw_sweep(t, false, 0);
     qm_filters filters = {.weights = draw_floats(t, sweep.channels * sweep.taps, -1, 1)};
     filters.bias = draw_floats(t, sweep.channels, -1, 1);
     const float *packed = pack(t, &sweep, filters, t->kernels.depthwise_f32_block);
     const qm_bounds bounds = draw_bounds(t);
-    sweep.out = float_output(t, outputs(&sweep), 2e-6F);
+    sweep.out = float_output(t, outputs(&sweep), 2e-7F * (float)sweep.taps);
     MEASURE (t, outputs(&sweep) * sweep.taps)
         t->kernels.depthwise_f32(&sweep, packed, bounds);
 }
 
 static void max_pool_u8(trial *t)
 {
-    qm_sweep sweep = draw_sweep(t, true);
+    qm_sweep sweep = draw_sweep(t, true, 0);
     sweep.out = exact_output(t, outputs(&sweep));
     MEASURE (t, outputs(&sweep) * sweep.taps)
         t->kernels.max_pool_u8(&sweep);
@@ -72,7 +73,7 @@ static void max_pool_u8(trial *t)
 
 static void max_pool_f32(trial *t)
 {
-    qm_sweep sweep = draw_sweep(t, false);
+    qm_sweep sweep = draw_sweep(t, false, 0);
     sweep.out = exact_output(t, outputs(&sweep) * sizeof(float));
     MEASURE (t, outputs(&sweep) * sweep.taps)
         t->kernels.max_pool_f32(&sweep);
@@ -80,7 +81,7 @@ static void max_pool_f32(trial *t)
 
 static void average_u8(trial *t)
 {
-    qm_sweep sweep = draw_sweep(t, true);
+    qm_sweep sweep = draw_sweep(t, true, 0);
     const int32_t bias = -(int32_t)(sweep.taps * draw_size(t, 0, UINT8_MAX, 0));
     const qm_requant requant = draw_requant(t, 1, 128 * (float)sweep.taps, false);
     sweep.out = exact_output(t, outputs(&sweep));
@@ -90,7 +91,7 @@ static void average_u8(trial *t)
 
 static void average_f32(trial *t)
 {
-    qm_sweep sweep = draw_sweep(t, false);
+    qm_sweep sweep = draw_sweep(t, false, 0);
     sweep.out = float_output(t, outputs(&sweep), 1e-6F);
     MEASURE (t, outputs(&sweep) * sweep.taps)
         t->kernels.average_f32(&sweep);

@@ -1,7 +1,12 @@
 #include "engine/linear/linear.h"
 
 /* Less work than this is not worth waking a thread for. */
-enum { LEAST_TASK_MACS = 200 * 1000, LEAST_SHARED_INPUTS = 16 * 1024, TASKS_PER_THREAD = 4 };
+enum {
+    LEAST_TASK_MACS = 200 * 1000,
+    LEAST_SHARED_INPUTS = 16 * 1024,
+    TASKS_PER_THREAD = 4,
+    LEAST_SHARED_ROWS = 18
+};
 
 static size_t panel_count(const qm_linear *l)
 {
@@ -36,15 +41,36 @@ qm_status qm_linear_pack(qm_plan *plan, const qm_node *node, qm_linear *layers, 
     return QM_OK;
 }
 
+enum { MOST_RANGES = 16 };
+
 typedef struct {
     const qm_linear *l;
     const qm_runtime *runtime;
     const float *x;
     uint8_t *staged;
     float *y;
-    size_t rows, parts;
-    qm_bounds range;
+    size_t rows, band_rows, parts;
+    qm_bounds range, ranges[MOST_RANGES];
 } job;
+
+static void measure_part(void *context, size_t part, size_t worker)
+{
+    (void)worker;
+    job *j = context;
+    const size_t first = j->rows * part / MOST_RANGES, end = j->rows * (part + 1) / MOST_RANGES;
+    j->runtime->kernels.range((end - first) * j->l->depth, j->x + first * j->l->depth,
+                              &j->ranges[part]);
+}
+
+static void measure(job *j, const qm_threads *threads)
+{
+    if (qm_threads_count(threads) == 1) {
+        j->runtime->kernels.range(j->rows * j->l->depth, j->x, &j->range);
+        return;
+    }
+    qm_threads_run(threads, MOST_RANGES, measure_part, j);
+    j->runtime->kernels.range(2 * (size_t)MOST_RANGES, (const float *)j->ranges, &j->range);
+}
 
 static void stage_row(void *context, size_t row, size_t worker)
 {
@@ -59,11 +85,11 @@ static void multiply_share(void *context, size_t item, size_t worker)
 {
     const job *j = context;
     const qm_linear *l = j->l;
-    const size_t row = item / j->parts * QM_BAND_ROWS, part = item % j->parts;
+    const size_t row = item / j->parts * j->band_rows, part = item % j->parts;
     const qm_linear_share share = {.x = l->form->stage ? j->staged + row * l->row_bytes
                                                        : (const uint8_t *)(j->x + row * l->depth),
                                    .y = j->y + row * l->columns,
-                                   .rows = QM_MIN(j->rows - row, QM_BAND_ROWS),
+                                   .rows = QM_MIN(j->rows - row, j->band_rows),
                                    .first = panel_count(l) * part / j->parts,
                                    .end = panel_count(l) * (part + 1) / j->parts,
                                    .scratch = qm_worker_scratch(j->runtime, worker)};
@@ -76,14 +102,24 @@ void qm_linear_run(const qm_linear *l, const qm_runtime *runtime, const float *x
     const qm_threads alone = {0};
     const size_t threads = qm_threads_count(runtime->threads);
     const size_t worthwhile = QM_MIN(rows, QM_BAND_ROWS) * l->depth * l->columns / LEAST_TASK_MACS;
-    job j = {l, runtime, x, staged, y, rows, .parts = 1};
+    /* Threads take rows where there are enough, as in qm_multiplier_cut(). */
+    const bool by_rows = rows >= threads * LEAST_SHARED_ROWS;
+    const size_t bands = qm_round_up(qm_divide_up(rows, QM_BAND_ROWS), by_rows ? threads : 1);
+    job j = {l,
+             runtime,
+             x,
+             staged,
+             y,
+             rows,
+             threads > 1 ? qm_divide_up(rows, bands) : QM_BAND_ROWS,
+             .parts = 1};
     if (threads > 1 && worthwhile > 1)
-        j.parts = QM_MIN(QM_MIN(worthwhile, threads * TASKS_PER_THREAD), panel_count(l));
+        j.parts =
+            QM_MIN(QM_MIN(worthwhile, (by_rows ? 1 : threads) * TASKS_PER_THREAD), panel_count(l));
+    const qm_threads *stagers = rows * l->depth < LEAST_SHARED_INPUTS ? &alone : runtime->threads;
     if (l->needs_range)
-        runtime->kernels.range(rows * l->depth, x, &j.range);
+        measure(&j, stagers);
     if (l->form->stage)
-        qm_threads_run(rows * l->depth < LEAST_SHARED_INPUTS ? &alone : runtime->threads, rows,
-                       stage_row, &j);
-    qm_threads_run(runtime->threads, qm_divide_up(rows, QM_BAND_ROWS) * j.parts, multiply_share,
-                   &j);
+        qm_threads_run(stagers, rows, stage_row, &j);
+    qm_threads_run(runtime->threads, qm_divide_up(rows, j.band_rows) * j.parts, multiply_share, &j);
 }

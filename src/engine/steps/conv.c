@@ -34,7 +34,7 @@ static void run_task(void *context, size_t item, size_t worker)
     share.c = j->y + (first * share.c_stride + share.channel) * m->weights.out_size;
     if (s->pointwise) {
         share.a = j->x + first * s->patches.pixel_bytes + group * s->patches.tap_bytes;
-        share.a_stride = s->groups * m->depth;
+        share.a_stride = s->groups * m->weights.filters.channels;
     } else {
         uint8_t *patches = qm_worker_scratch(j->runtime, worker);
         qm_gather_patches(&s->patches, j->x, group, first, share.rows, patches,
@@ -90,8 +90,9 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     s.cut = qm_multiplier_cut(m, &plan->runtime, s.pixels, s.groups);
     s.patches =
         qm_patches_of(call->in[0], &window, s.groups, transposed, filters->input_zero_point);
-    s.pointwise = is_one_to_one(&s.patches.rows) && is_one_to_one(&s.patches.columns) &&
-                  m->depth == filters->channels;
+    s.pointwise =
+        is_one_to_one(&s.patches.rows) && is_one_to_one(&s.patches.columns) &&
+        (m->depth == filters->channels || qm_slot_has_slack(qm_input_slot(plan, call->node, 0)));
     const uint64_t macs =
         (uint64_t)window.batch * window.out_size * filter_count * filters->channels * window.taps;
     return qm_add_step(plan, group,

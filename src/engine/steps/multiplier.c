@@ -4,9 +4,11 @@ enum {
     BLOCK_BYTES = 256 * 1024, /* of a block's rows: they are read once per panel, from level 2 */
     BLOCK_ROWS = 192,
     TASKS_PER_THREAD = 4,
-    LEAST_TASK_MACS = 200 * 1000,
+    LEAST_TASK_MACS = 100 * 1000,
+    LEAST_SHARED_ROWS = 18, /* for a thread, or its time goes to reading the weights */
+    GOOD_ROWS = 48,
     LEAST_MEASURED_DEPTH = 2 * QM_SPAN,
-    LEAST_MEASURED_PANELS = 4
+    LEAST_MEASURED_PANELS = 2
 };
 
 static void choose_form(qm_multiplier *m, const qm_kernels *kernels, bool paired)
@@ -78,23 +80,27 @@ qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, qm_multiplier *
     return QM_OK;
 }
 
+/* Threads take rows where there are enough, as they do in the steps before and after, so that few
+ * activations go from one core's cache to another's. */
 qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size_t rows,
                          size_t repeats)
 {
-    const size_t columns = m->weights.filters.count, threads = qm_threads_count(runtime->threads);
     const size_t row_bytes = m->depth * m->weights.in_size;
+    const size_t worthwhile = rows * m->weights.filters.count * m->depth / LEAST_TASK_MACS;
+    const size_t threads =
+        QM_MIN(qm_divide_up(qm_threads_count(runtime->threads), repeats), worthwhile);
     size_t blocks = qm_divide_up(rows, QM_MIN(BLOCK_BYTES / row_bytes + 1, BLOCK_ROWS)), parts = 1;
-
-    const size_t worthwhile = rows * columns * m->depth / LEAST_TASK_MACS;
-    const size_t wanted = QM_MIN(qm_divide_up(TASKS_PER_THREAD * threads, repeats), worthwhile);
-    /* Each task reads all of the operand that is not cut, so cut the larger one. */
-    if (threads > 1 && blocks < wanted && columns > rows)
+    if (threads > 1 && rows < threads * LEAST_SHARED_ROWS)
         parts = QM_MIN(threads, m->panels);
     else if (threads > 1)
-        blocks = QM_MAX(blocks, wanted);
+        blocks = qm_round_up(QM_MAX(blocks, QM_MIN(rows / GOOD_ROWS, TASKS_PER_THREAD * threads)),
+                             threads);
 
-    qm_cut cut = {.block_rows = qm_round_up(qm_divide_up(rows, blocks), m->tile.rows),
+    qm_cut cut = {.block_rows = qm_divide_up(rows, blocks),
                   .part_panels = qm_divide_up(m->panels, parts)};
+    /* Whole tiles run best, unless that leaves one thread much less to do. */
+    if (threads < 2 || cut.block_rows >= 2 * GOOD_ROWS)
+        cut.block_rows = qm_round_up(cut.block_rows, m->tile.rows);
     cut.blocks = qm_divide_up(rows, cut.block_rows);
     cut.parts = qm_divide_up(m->panels, cut.part_panels);
     /* With a line to spare, for copies that run over. */

@@ -14,6 +14,7 @@ typedef struct {
     size_t rows, columns;
     int32_t *row_start; /* PADDING for a row of nothing else */
     int32_t *column;    /* NULL if the columns adjoin */
+    qm_shuffle shuffle; /* the same for the kernel, if it has pieces */
 } route;
 
 typedef struct {
@@ -42,14 +43,21 @@ static inline void move_row(const route *r, size_t row, size_t size, const uint8
 /* A span is a share of every output's rows, measured in those of the first. */
 static void move_rows(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end)
 {
-    (void)runtime;
     const state *s = step->state;
     const uint8_t *x = qm_slot_data(step->in[0]);
     for (size_t i = 0; i < step->out_count; i++) {
         const route *r = &s->routes[i];
         uint8_t *y = qm_slot_data(step->out[i]);
-        const size_t stop = end * r->rows / s->routes[0].rows;
-        for (size_t row = first * r->rows / s->routes[0].rows; row < stop; row++) {
+        const size_t start = first * r->rows / s->routes[0].rows,
+                     stop = end * r->rows / s->routes[0].rows;
+        if (r->shuffle.pieces) {
+            qm_shuffle part = r->shuffle;
+            part.rows = stop - start;
+            part.starts += start;
+            runtime->kernels.shuffle(&part, x, y + start * part.length);
+            continue;
+        }
+        for (size_t row = start; row < stop; row++) {
             if (step->in[0]->tensor.dtype == QM_UINT8)
                 move_row(r, row, 1, x, s->fill, y + row * r->columns);
             else
@@ -165,12 +173,33 @@ static qm_status find_route(qm_plan *plan, const qm_tensor *traced, bool channel
     /* Rows of one element always factor. */
     for (size_t columns = stored.rank ? (size_t)stored.dims[stored.rank - 1] : 1;; columns = 1) {
         *r = (route){count / columns, columns, QM_NEW(&plan->arena, int32_t, count / columns),
-                     QM_NEW(&plan->arena, int32_t, columns)};
+                     .column = QM_NEW(&plan->arena, int32_t, columns)};
         if (!sources || !r->row_start || !r->column)
             return QM_NOMEM(plan->runtime.err);
         if (factor(sources, r))
             return QM_OK;
     }
+}
+
+/* The kernel pays where a piece moves a few elements, and knows no padding. */
+static qm_status find_pieces(qm_plan *plan, const qm_slot *input, route *r)
+{
+    bool padded = false;
+    for (size_t row = 0; row < r->rows; row++)
+        padded |= r->row_start[row] == PADDING;
+    for (size_t c = 0; r->column && c < r->columns; c++)
+        padded |= r->column[c] == PADDING;
+    if (padded || !r->column || !qm_slot_has_slack(input) ||
+        plan->runtime.kernels.isa == QM_ISA_SCALAR)
+        return QM_OK;
+    const size_t size = qm_dtype_size(input->tensor.dtype), most = r->columns / 2;
+    qm_piece *pieces = QM_NEW(&plan->arena, qm_piece, most + 1);
+    if (!pieces)
+        return QM_NOMEM(plan->runtime.err);
+    const size_t count = qm_cut_pieces(r->column, r->columns, size, pieces, most);
+    r->shuffle =
+        (qm_shuffle){r->rows, r->columns * size, count, size, count ? pieces : NULL, r->row_start};
+    return QM_OK;
 }
 
 static bool is_identity(const route *r, const qm_tensor *input)
@@ -205,8 +234,10 @@ static qm_status build_routes(qm_plan *plan, const qm_group *group, qm_arena *ar
     if (!s.routes)
         return QM_NOMEM(plan->runtime.err);
     const bool last = writes_channels_last(plan, group, &traced[0].shape);
-    for (size_t i = 0; i < group->last->output_count; i++)
+    for (size_t i = 0; i < group->last->output_count; i++) {
         QM_TRY(find_route(plan, &traced[i], last, arena, &s.routes[i]));
+        QM_TRY(find_pieces(plan, qm_input_slot(plan, call->node, 0), &s.routes[i]));
+    }
     if (qm_node_is(call->node, "Pad") && call->in[2] && qm_tensor_count(call->in[2]) > 0)
         qm_convert(call->in[0]->dtype, s.fill, call->in[2]->dtype, call->in[2]->data, 1);
     const bool view = group->last->output_count == 1 && is_identity(s.routes, call->in[0]);

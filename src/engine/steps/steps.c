@@ -70,9 +70,11 @@ static void run_span(void *context, size_t item, size_t worker)
 void qm_run_spans(const qm_step *step, const qm_runtime *runtime, size_t count, size_t bytes,
                   qm_span_fn *task)
 {
-    enum { LEAST_BYTES = 32 * 1024, SPANS_PER_THREAD = 4 };
-    const size_t most = SPANS_PER_THREAD * qm_threads_count(runtime->threads);
-    const size_t spans = QM_MIN(bytes / LEAST_BYTES + 1, most);
+    enum { LEAST_BYTES = 16 * 1024, SPANS_PER_THREAD = 4 };
+    const size_t threads = qm_threads_count(runtime->threads), wanted = bytes / LEAST_BYTES + 1;
+    const size_t spans = threads == 1 || wanted < threads
+                             ? QM_MIN(wanted, threads)
+                             : threads * QM_MIN(wanted / threads, SPANS_PER_THREAD);
     span_job job = {step, runtime, task, count, qm_divide_up(count, spans)};
     if (count > 0)
         qm_threads_run(runtime->threads, qm_divide_up(count, job.span), run_span, &job);
@@ -102,7 +104,7 @@ static qm_status append(qm_plan *plan, qm_step *step)
 /* Spans count the pixels of all images. */
 static void convert_pixels(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end)
 {
-    (void)runtime;
+    enum { RGB = 3 };
     const qm_tensor *tensor = &step->out[0]->tensor;
     const size_t size = qm_dtype_size(tensor->dtype), channels = (size_t)tensor->shape.dims[1];
     const size_t pixels = qm_shape_span(&tensor->shape, 2, tensor->shape.rank);
@@ -113,7 +115,9 @@ static void convert_pixels(const qm_step *step, const qm_runtime *runtime, size_
         const size_t planar = ((at - pixel) * channels + pixel) * size,
                      packed = at * channels * size;
         count = QM_MIN(end - at, pixels - pixel);
-        if (step->out[0]->channels_last)
+        if (step->out[0]->channels_last && channels == RGB && size == 1)
+            runtime->kernels.interleave(count, x + planar, pixels, y + packed);
+        else if (step->out[0]->channels_last)
             qm_transpose(channels, count, size, x + planar, pixels, y + packed, channels);
         else
             qm_transpose(count, channels, size, x + packed, channels, y + planar, pixels);

@@ -2,7 +2,7 @@
  * them, so that the kernels never see an edge. */
 #include "engine/steps/window.h"
 
-enum { BAND_BYTES = 128 * 1024, TASKS_PER_THREAD = 2, LEAST_TASK_WORK = 100 * 1000 };
+enum { BAND_BYTES = 128 * 1024, LEAST_TASK_WORK = 40 * 1000 };
 
 typedef struct {
     qm_window_spec spec;
@@ -123,7 +123,8 @@ qm_status qm_add_window_step(qm_plan *plan, const qm_group *group, const qm_wind
                .in_size = qm_dtype_size(group->call->in[0]->dtype),
                .out_size = qm_dtype_size(group->call->out[0].dtype),
                .batch = window->batch};
-    s.padded = leaves_input(&s.rows) || leaves_input(&s.columns);
+    s.padded = leaves_input(&s.rows) || leaves_input(&s.columns) ||
+               (spec->multiplies && !qm_slot_has_slack(qm_input_slot(plan, group->call->node, 0)));
     s.spec.state = qm_arena_copy(&plan->arena, spec->state, spec->state_size, 1);
     if (!s.spec.state)
         return QM_NOMEM(plan->runtime.err);
@@ -132,13 +133,15 @@ qm_status qm_add_window_step(qm_plan *plan, const qm_group *group, const qm_wind
     const size_t line_bytes = s.line_pixels * window->channels * s.in_size;
     const size_t work = window->out_size * window->channels * window->taps;
     const size_t threads = qm_threads_count(plan->runtime.threads);
-    const size_t wanted =
-        threads == 1 ? 1 : QM_MIN(TASKS_PER_THREAD * threads, work / LEAST_TASK_WORK + 1);
-    s.band_rows = QM_MIN(BAND_BYTES / line_bytes / (size_t)s.rows.stride + 1,
-                         qm_divide_up((size_t)s.rows.out, wanted));
+    const size_t fitting = BAND_BYTES / line_bytes / (size_t)s.rows.stride + 1;
+    const size_t bands = qm_round_up(qm_divide_up((size_t)s.rows.out, fitting),
+                                     QM_MIN(threads, work / LEAST_TASK_WORK + 1));
+    s.band_rows = qm_divide_up((size_t)s.rows.out, bands);
     s.bands = qm_divide_up((size_t)s.rows.out, s.band_rows);
-    return qm_add_step(plan, group,
-                       &(qm_step_spec){spec->kernel, run, &s, sizeof s, QM_INPUT(0), true,
-                                       s.padded ? input_rows(&s.rows, s.band_rows) * line_bytes : 0,
-                                       spec->multiplies ? (uint64_t)work * window->batch : 0});
+    return qm_add_step(
+        plan, group,
+        &(qm_step_spec){spec->kernel, run, &s, sizeof s, QM_INPUT(0), true,
+                        s.padded ? input_rows(&s.rows, s.band_rows) * line_bytes + QM_READ_AHEAD
+                                 : 0,
+                        spec->multiplies ? (uint64_t)work * window->batch : 0});
 }

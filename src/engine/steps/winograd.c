@@ -1,27 +1,25 @@
-/* Integer 3x3 convolutions by tiles of 2x2 output pixels; see kernels/winograd.h. The patch of a
- * tile is that of a 4x4 kernel with a stride of 2. */
+/* Integer 3x3 convolutions by tiles of output pixels; see kernels/winograd.h. */
 #include "kernels/winograd.h"
-#include "engine/steps/patches.h"
 #include "engine/steps/weights.h"
+#include "ops/window.h"
 
 enum {
     /* With fewer, the transforms cost more than they save. */
     LEAST_CHANNELS = 32,
-    /* With fewer, the time goes to reading the weights, which take 3.6 times the room. */
+    /* With fewer, the time goes to reading the weights, which take 3.6 or 8 times the room. */
     LEAST_TILES = 24,
-    BLOCK_BYTES = 200 * 1024, /* of a block's transformed tiles, which every panel reads */
-    BLOCK_STEP = 6,
-    LEAST_BLOCK = 3 * BLOCK_STEP,
-    MOST_BLOCK = 8 * BLOCK_STEP
+    BLOCK_BYTES = 250 * 1024, /* of a block's transformed tiles, which every panel reads */
+    MOST_BLOCK = 60
 };
 
 typedef struct {
     const qm_winograd *kernel;
     qm_weights weights;
-    qm_patches patches;
+    qm_window_axis rows, columns;
+    const uint8_t *padding; /* one pixel of it */
     uint8_t *packed;
-    size_t height, width; /* of the output */
-    size_t tiles, block_tiles, panels, parts;
+    size_t side, down, across; /* a tile's pixels each way, and an image's tiles */
+    size_t tiles, block_tiles, panels, panel_bytes, parts;
 } state;
 
 typedef struct {
@@ -30,27 +28,42 @@ typedef struct {
     const qm_runtime *runtime;
 } job;
 
-static void locate_pixels(const state *s, uint8_t *y, size_t tile, void **pixels)
+/* Points at the pixels of a square in an image of the given size, and at `outside` past its edges.
+ */
+static void locate_square(const uint8_t *image, int64_t height, int64_t width, size_t pixel_bytes,
+                          int64_t top, int64_t left, size_t side, const void *outside,
+                          const void **pixels)
 {
-    const size_t across = (size_t)s->patches.columns.out, down = (size_t)s->patches.rows.out;
-    const size_t left = tile % across * 2, top = tile / across % down * 2,
-                 image = tile / across / down;
-    const size_t pixel_bytes = s->weights.filters.count * s->weights.out_size;
-    for (size_t p = 0; p < QM_TILE_PIXELS; p++) {
-        const size_t row = top + p / 2, column = left + p % 2;
-        pixels[p] = row < s->height && column < s->width
-                        ? y + ((image * s->height + row) * s->width + column) * pixel_bytes
-                        : NULL;
-    }
+    for (int64_t y = top; y < top + (int64_t)side; y++)
+        for (int64_t x = left; x < left + (int64_t)side; x++)
+            *pixels++ = y >= 0 && y < height && x >= 0 && x < width
+                            ? image + (size_t)(y * width + x) * pixel_bytes
+                            : outside;
 }
 
-/* For each point of each tile: the sums, the transformed patch, and the patch. */
+static void locate_tile(const job *j, size_t tile, const void **inputs, const void **outputs)
+{
+    const state *s = j->s;
+    const qm_window_axis *rows = &s->rows, *columns = &s->columns;
+    const int64_t left = (int64_t)(tile % s->across * s->side),
+                  top = (int64_t)(tile / s->across % s->down * s->side);
+    const size_t image = tile / s->across / s->down;
+    const size_t in_bytes = s->weights.filters.channels * s->weights.in_size,
+                 out_bytes = s->weights.filters.count * s->weights.out_size;
+    const uint8_t *x = qm_slot_data(j->step->in[0]), *y = qm_slot_data(j->step->out[0]);
+    locate_square(x + image * (size_t)(rows->in * columns->in) * in_bytes, rows->in, columns->in,
+                  in_bytes, top - rows->pad_before, left - columns->pad_before, s->side + 2,
+                  s->padding, inputs);
+    locate_square(y + image * (size_t)(rows->out * columns->out) * out_bytes, rows->out,
+                  columns->out, out_bytes, top, left, s->side, NULL, outputs);
+}
+
+/* For each point of each tile: the sums, the transformed channels, and two pointers. */
 static size_t scratch_bytes(const state *s)
 {
-    return s->block_tiles * QM_TILE_POINTS *
-               (QM_TILE_COLUMNS * sizeof(int32_t) +
-                s->weights.filters.channels * (sizeof(int16_t) + 1)) +
-           QM_CACHE_LINE;
+    return s->block_tiles * qm_tile_points(s->side) *
+           (QM_TILE_COLUMNS * sizeof(int32_t) + s->weights.filters.channels * sizeof(int16_t) +
+            2 * sizeof(void *));
 }
 
 static void run_task(void *context, size_t item, size_t worker)
@@ -59,23 +72,21 @@ static void run_task(void *context, size_t item, size_t worker)
     const state *s = j->s;
     const qm_filters *filters = &s->weights.filters;
     const size_t first = item / s->parts * s->block_tiles, part = item % s->parts;
-    const size_t count = QM_MIN(s->block_tiles, s->tiles - first), points = count * QM_TILE_POINTS;
+    const size_t count = QM_MIN(s->block_tiles, s->tiles - first), points = qm_tile_points(s->side);
     int32_t *sums = qm_worker_scratch(j->runtime, worker);
-    int16_t *transformed = (int16_t *)(sums + points * QM_TILE_COLUMNS);
-    uint8_t *patches = (uint8_t *)(transformed + points * filters->channels);
-    void *outputs[MOST_BLOCK * QM_TILE_PIXELS];
+    int16_t *transformed = (int16_t *)(sums + count * points * QM_TILE_COLUMNS);
+    const void **inputs = (const void **)(transformed + count * points * filters->channels),
+               **outputs = inputs + count * points;
     for (size_t tile = 0; tile < count; tile++)
-        locate_pixels(s, qm_slot_data(j->step->out[0]), first + tile,
-                      outputs + tile * QM_TILE_PIXELS);
-    qm_gather_patches(&s->patches, qm_slot_data(j->step->in[0]), 0, first, count, patches,
-                      QM_TILE_POINTS * filters->channels);
+        locate_tile(j, first + tile, inputs + tile * points, outputs + tile * s->side * s->side);
 
-    const qm_tiles tiles = {count, filters->channels, patches, outputs, transformed, sums};
+    const qm_tiles tiles = {s->side,     count, filters->channels, inputs, (void *const *)outputs,
+                            transformed, sums};
     s->kernel->transform(&tiles);
     for (size_t panel = part * s->panels / s->parts; panel < (part + 1) * s->panels / s->parts;
          panel++) {
         const size_t channel = panel * QM_TILE_COLUMNS;
-        s->kernel->multiply(&tiles, s->packed + panel * qm_winograd_panel_bytes(filters->channels),
+        s->kernel->multiply(&tiles, s->packed + panel * s->panel_bytes,
                             QM_MIN(filters->count - channel, QM_TILE_COLUMNS), &s->weights.requant,
                             channel);
     }
@@ -93,28 +104,30 @@ static void pack_panel(void *context, size_t panel, size_t worker)
 {
     (void)worker;
     const state *s = context;
-    const qm_filters *filters = &s->weights.filters;
-    qm_pack_winograd_panel(filters, panel * QM_TILE_COLUMNS,
-                           s->packed + panel * qm_winograd_panel_bytes(filters->channels));
+    qm_pack_winograd_panel(&s->weights.filters, s->side, panel * QM_TILE_COLUMNS,
+                           s->packed + panel * s->panel_bytes);
 }
 
-/* False unless the window is 3x3 and dense. */
-static bool make_tiled(qm_window *window)
+static size_t tiles_along(const qm_window_axis *axis, size_t side)
 {
-    for (int i = QM_HEIGHT; i <= QM_WIDTH; i++) {
-        qm_window_axis *axis = &window->axes[i];
-        if (axis->kernel != 3 || axis->stride != 1 || axis->dilation != 1)
-            return false;
-        axis->kernel = 4;
-        axis->stride = 2;
-        axis->out = (axis->out + 1) / 2;
-    }
-    return true;
+    const bool dense = axis->kernel == 3 && axis->stride == 1 && axis->dilation == 1;
+    return dense ? qm_divide_up((size_t)axis->out, side) : 0;
 }
 
-static size_t count_tiles(const qm_window *tiled)
+static size_t count_tiles(const qm_window *window, size_t side)
 {
-    return tiled->batch * (size_t)(tiled->axes[QM_HEIGHT].out * tiled->axes[QM_WIDTH].out);
+    return window->batch * tiles_along(&window->axes[QM_HEIGHT], side) *
+           tiles_along(&window->axes[QM_WIDTH], side);
+}
+
+/* The larger tile that suits, or 0. */
+static size_t choose_side(const qm_window *window)
+{
+    for (size_t side = QM_LARGE_TILE; side >= QM_SMALL_TILE; side /= 2)
+        if (count_tiles(window, side) >= LEAST_TILES &&
+            window->channels <= qm_tile_most_channels(side))
+            return side;
+    return 0;
 }
 
 static bool accepts(const qm_plan *plan, const qm_group *group)
@@ -126,49 +139,60 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
            qm_attr_int(call->node, "group", 1) == 1 && qm_weights_are_constant(call) &&
            qm_weights_fit(call, filters) && !qm_weights_have_zero_points(call) &&
            qm_window_of(call, qm_product_of(call).weight, &window) == QM_OK &&
-           make_tiled(&window) && count_tiles(&window) >= LEAST_TILES &&
-           QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
-           window.channels % QM_TILE_COLUMNS == 0 && window.channels <= QM_TILE_MOST_CHANNELS;
+           choose_side(&window) > 0 && QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
+           window.channels % QM_TILE_COLUMNS == 0;
 }
 
-static void cut(state *s, size_t threads)
+static void cut(state *s, const qm_runtime *runtime)
 {
+    const size_t threads = qm_threads_count(runtime->threads);
     const size_t fitting =
-        BLOCK_BYTES / (QM_TILE_POINTS * s->weights.filters.channels * sizeof(int16_t));
-    const size_t blocks = qm_divide_up(s->tiles, QM_MIN(QM_MAX(fitting, LEAST_BLOCK), MOST_BLOCK));
-    s->block_tiles = qm_round_up(qm_divide_up(s->tiles, blocks), BLOCK_STEP);
+        BLOCK_BYTES / (qm_tile_points(s->side) * s->weights.filters.channels * sizeof(int16_t));
+    const size_t blocks = qm_divide_up(s->tiles, QM_MIN(QM_MAX(fitting, LEAST_TILES), MOST_BLOCK));
     /* Parts of the panels each transform the block again, so they serve only where blocks are few.
      */
-    s->parts = blocks >= 4 * threads ? 1 : QM_MIN(threads, s->panels);
+    s->parts = blocks >= threads ? 1 : QM_MIN(threads, s->panels);
+    s->block_tiles = qm_divide_up(s->tiles, s->parts > 1 ? blocks : qm_round_up(blocks, threads));
+}
+
+static qm_status pack(qm_plan *plan, const qm_node *node, state *s)
+{
+    const qm_filters *filters = &s->weights.filters;
+    uint8_t *padding = QM_NEW(&plan->arena, uint8_t, filters->channels);
+    if (!padding)
+        return QM_NOMEM(plan->runtime.err);
+    s->padding = memset(padding, filters->input_zero_point, filters->channels);
+    s->panels = qm_divide_up(filters->count, QM_TILE_COLUMNS);
+    s->panel_bytes = qm_winograd_panel_bytes(s->side, filters->channels);
+    void *packed;
+    bool fresh;
+    QM_TRY(qm_weights_cache(plan, &plan->packed[node->id].tiled[s->side == QM_LARGE_TILE],
+                            s->panels * s->panel_bytes, &packed, &fresh));
+    s->packed = packed;
+    if (fresh)
+        qm_threads_run(plan->runtime.threads, s->panels, pack_panel, s);
+    return QM_OK;
 }
 
 static qm_status build(qm_plan *plan, const qm_group *group)
 {
     const qm_call *call = group->call;
-    const int64_t *dims = call->out[0].shape.dims;
-    state s = {qm_winograd_for(plan->runtime.kernels.isa), .height = (size_t)dims[2],
-               .width = (size_t)dims[3], .panels = qm_divide_up((size_t)dims[1], QM_TILE_COLUMNS)};
     qm_window window;
     QM_TRY(qm_window_of(call, qm_product_of(call).weight, &window));
-    QM_TRY(qm_weights_read(plan, group, (size_t)dims[1], &s.weights));
+    state s = {qm_winograd_for(plan->runtime.kernels.isa), .rows = window.axes[QM_HEIGHT],
+               .columns = window.axes[QM_WIDTH], .side = choose_side(&window)};
+    s.down = tiles_along(&s.rows, s.side);
+    s.across = tiles_along(&s.columns, s.side);
+    s.tiles = count_tiles(&window, s.side);
+    const size_t count = (size_t)call->out[0].shape.dims[1];
+    QM_TRY(qm_weights_read(plan, group, count, &s.weights));
     qm_filters *filters = &s.weights.filters;
-    filters->count = (size_t)dims[1];
+    filters->count = count;
     filters->channels = window.channels;
     filters->channel_stride = filters->taps = window.taps;
     filters->filter_stride = window.channels * window.taps;
-    make_tiled(&window);
-    s.patches = qm_patches_of(call->in[0], &window, 1, false, filters->input_zero_point);
-    s.tiles = count_tiles(&window);
-    cut(&s, qm_threads_count(plan->runtime.threads));
-
-    void *packed;
-    bool fresh;
-    QM_TRY(qm_weights_cache(plan, &plan->packed[call->node->id].tiled,
-                            s.panels * qm_winograd_panel_bytes(filters->channels), &packed,
-                            &fresh));
-    s.packed = packed;
-    if (fresh)
-        qm_threads_run(plan->runtime.threads, s.panels, pack_panel, &s);
+    QM_TRY(pack(plan, call->node, &s));
+    cut(&s, &plan->runtime);
     return qm_add_step(
         plan, group,
         &(qm_step_spec){"winograd_u8", run, &s, sizeof s, QM_INPUT(0), true, scratch_bytes(&s),

@@ -1,6 +1,6 @@
 #include "kernels/kernels.h"
 
-enum { BAND = 16, RGB = 3 };
+enum { BAND = 16 };
 
 /* Inlined with constants, so that the copies become plain moves and the inner loop unrolls. */
 __attribute__((always_inline)) static inline void move_band(size_t rows, size_t columns,
@@ -22,9 +22,7 @@ void qm_transpose(size_t rows, size_t columns, size_t element_size, const void *
         const size_t band = rows - row < BAND ? rows - row : BAND;
         const uint8_t *from = (const uint8_t *)x + row * x_stride * element_size;
         uint8_t *to = (uint8_t *)y + row * element_size;
-        if (element_size == 1 && band == RGB)
-            move_band(RGB, columns, 1, from, x_stride, to, y_stride);
-        else if (element_size == 1)
+        if (element_size == 1)
             move_band(band, columns, 1, from, x_stride, to, y_stride);
         else
             move_band(band, columns, 4, from, x_stride, to, y_stride);

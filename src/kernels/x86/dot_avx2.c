@@ -4,6 +4,15 @@
 
 enum { STEP = 2 };
 
+void qm_store_tile_avx2(vint *sums, size_t row, size_t rows, const qm_gemm *gemm,
+                        const qm_requant *requant, size_t channel)
+{
+    if (rows == ROWS)
+        store_product(sums, row, ROWS, VECTORS, gemm, requant, channel);
+    else
+        store_product(sums, row, rows, VECTORS, gemm, requant, channel);
+}
+
 static void widen(size_t count, const uint8_t *x, int16_t *y)
 {
     size_t i = 0;
@@ -30,11 +39,8 @@ INLINE void multiply_tile(const qm_gemm *gemm, void *context, size_t row, size_t
         const vint high =
             _mm256_cvtepi8_epi16(_mm_loadu_si128((const void *)(w + sizeof(__m128i))));
         UNROLL
-        for (size_t m = 0; m < rows; m++) {
-            const vint x = _mm256_broadcastd_epi32(_mm_loadu_si32(a + m * stride));
-            sums[m][0] = dot(sums[m][0], x, low);
-            sums[m][1] = dot(sums[m][1], x, high);
-        }
+        for (size_t m = 0; m < rows; m++)
+            dot_twice(sums[m], spread_word(a + m * stride), low, high);
     }
     UNROLL
     for (size_t i = 0; i < rows * VECTORS; i++)

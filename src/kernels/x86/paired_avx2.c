@@ -24,37 +24,38 @@ INLINE operands operands_at(const qm_gemm *gemm, size_t row, size_t rows, size_t
                       (const vint *)gemm->panel + (1 + k / STEP) * VECTORS};
 }
 
-INLINE vint spread_step(const uint8_t *a)
-{
-    return _mm256_broadcastd_epi32(_mm_loadu_si32(a));
-}
-
 /* The sums leave no registers for the weights. */
-INLINE vint dot_paired(vint sum, vint x, const vint *w, vint ones)
+INLINE void dot_paired(vint sums[VECTORS], size_t vectors, vint x, const vint *w, vint ones)
 {
     vint products;
-    __asm__("vpmaddubsw %3, %2, %1\n\tvpmaddwd %4, %1, %1\n\tvpaddd %1, %0, %0"
-            : "+x"(sum), "=&x"(products)
-            : "x"(x), "m"(*w), "x"(ones));
-    return sum;
+    if (vectors == 1) {
+        __asm__("vpmaddubsw %2, %1, %1\n\tvpmaddwd %3, %1, %1\n\tvpaddd %1, %0, %0"
+                : "+x"(sums[0]), "+&x"(x)
+                : "m"(w[0]), "x"(ones));
+        return;
+    }
+    __asm__("vpmaddubsw %4, %3, %2\n\tvpmaddubsw %5, %3, %3\n\t"
+            "vpmaddwd %6, %2, %2\n\tvpmaddwd %6, %3, %3\n\t"
+            "vpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+            : "+x"(sums[0]), "+x"(sums[1]), "=&x"(products), "+&x"(x)
+            : "m"(w[0]), "m"(w[1]), "x"(ones));
 }
 
 /* Sets each row of `out` to its products plus `start`, whose rows are `start_stride` apart. */
-INLINE void add_widely(operands o, size_t depth, const vint *start, size_t start_stride, vint *out)
+INLINE void add_widely(operands o, size_t vectors, size_t depth, const vint *start,
+                       size_t start_stride, vint *out)
 {
     const vint ones = _mm256_set1_epi16(1);
     vint sums[ROWS][VECTORS];
     UNROLL
     for (size_t i = 0; i < o.rows * VECTORS; i++)
         sums[i / VECTORS][i % VECTORS] =
-            load_ints(start + i / VECTORS * start_stride + i % VECTORS);
+            i % VECTORS < vectors ? load_ints(start + i / VECTORS * start_stride + i % VECTORS)
+                                  : zero_ints();
     for (const uint8_t *end = o.a + depth; o.a < end; o.a += STEP, o.w += VECTORS) {
         UNROLL
-        for (size_t m = 0; m < o.rows; m++) {
-            const vint x = spread_step(o.a + m * o.stride);
-            sums[m][0] = dot_paired(sums[m][0], x, o.w, ones);
-            sums[m][1] = dot_paired(sums[m][1], x, o.w + 1, ones);
-        }
+        for (size_t m = 0; m < o.rows; m++)
+            dot_paired(sums[m], vectors, spread_word(o.a + m * o.stride), o.w, ones);
     }
     UNROLL
     for (size_t i = 0; i < o.rows * VECTORS; i++)
@@ -64,7 +65,14 @@ INLINE void add_widely(operands o, size_t depth, const vint *start, size_t start
 INLINE void multiply_widely(const qm_gemm *gemm, void *context, size_t row, size_t rows, vint *out)
 {
     (void)context;
-    add_widely(operands_at(gemm, row, rows, 0), gemm->depth, gemm->panel, 0, out);
+    add_widely(operands_at(gemm, row, rows, 0), VECTORS, gemm->depth, gemm->panel, 0, out);
+}
+
+/* For a last panel that is half empty. */
+INLINE void multiply_half(const qm_gemm *gemm, void *context, size_t row, size_t rows, vint *out)
+{
+    (void)context;
+    add_widely(operands_at(gemm, row, rows, 0), 1, gemm->depth, gemm->panel, 0, out);
 }
 
 /* ---- By spans. Each adds its products with the activations less their centre. ---- */
@@ -122,9 +130,9 @@ INLINE void find_spans(const qm_gemm *gemm, spans *s)
             ".else\n vpbroadcastd \\k(%[a3], %[stride], \\m - 3), %%ymm8\n"                        \
             ".endif\n"                                                                             \
             "vpmaddubsw %%ymm6, %%ymm8, %%ymm9\n"                                                  \
+            "vpmaddubsw %%ymm7, %%ymm8, %%ymm8\n"                                                  \
             "vpaddw %%ymm9, %%ymm\\m, %%ymm\\m\n"                                                  \
-            "vpmaddubsw %%ymm7, %%ymm8, %%ymm9\n"                                                  \
-            "vpaddw %%ymm9, %%ymm1\\m, %%ymm1\\m\n")                                               \
+            "vpaddw %%ymm8, %%ymm1\\m, %%ymm1\\m\n")                                               \
         ".endr\n"                                                                                  \
         "vpbroadcastd %[ones], %%ymm8\n"                                                           \
         EACH_ROW(rows,                                                                             \
@@ -158,7 +166,7 @@ INLINE void add_loud_span(operands o, const spans *s, size_t span, vint *totals)
     UNROLL
     for (size_t i = 0; i < o.rows * VECTORS; i++)
         totals[i] = _mm256_add_epi32(totals[i], centre_products(s, span, i % VECTORS));
-    add_widely(o, QM_SPAN, totals, VECTORS, totals);
+    add_widely(o, VECTORS, QM_SPAN, totals, VECTORS, totals);
 }
 
 /* A bit for each span of the group from `span` on, set if it is loud in any of the rows. */
@@ -200,7 +208,7 @@ INLINE void multiply_by_spans(const qm_gemm *gemm, void *context, size_t row, si
             add_quiet_span(o, s, span, out);
     }
     if (gemm->depth % QM_SPAN)
-        add_widely(o, gemm->depth % QM_SPAN, out, VECTORS, out);
+        add_widely(o, VECTORS, gemm->depth % QM_SPAN, out, VECTORS, out);
 }
 
 /* Not inlined, so that the plain product keeps its registers. */
@@ -214,7 +222,9 @@ __attribute__((noinline)) static void gemm_by_spans(const qm_gemm *gemm, const q
 
 static void gemm_u8_paired(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
 {
-    if (gemm->energies)
+    if (gemm->columns <= LANES)
+        multiply_tiles(gemm, requant, channel, multiply_half, NULL);
+    else if (gemm->energies)
         gemm_by_spans(gemm, requant, channel);
     else
         multiply_tiles(gemm, requant, channel, multiply_widely, NULL);

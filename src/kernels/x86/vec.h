@@ -7,7 +7,7 @@
  *   order_packed              puts the result of packing four vectors to bytes in order
  *   shift_and_saturate        an arithmetic shift of 64-bit lanes, clamped to +-INT32_MAX
  *   take_odd_lanes            the even lanes of one vector with the odd lanes of another
- *   look_up                   table[byte] for each byte
+ *   load_table, look_up       table[byte] for each byte
  *
  * Byte kernels work on a quad: the four vectors of lanes that pack into one vector of bytes. */
 #ifndef QM_KERNELS_X86_VEC_H
@@ -56,13 +56,21 @@ INLINE vcodes codes_of(int32_t zero_point, int32_t min, int32_t max)
                     V(set1_epi8)((char)max)};
 }
 
-/* Adds the zero point and clamps. Every step saturates, so nothing wraps. */
+/* Adds the zero point. Every step saturates, so nothing wraps. */
+INLINE vint pack_codes(const vint quad[QUAD], vcodes codes)
+{
+    return V(packus_epi16)(V(adds_epi16)(V(packs_epi32)(quad[0], quad[1]), codes.zero_point),
+                           V(adds_epi16)(V(packs_epi32)(quad[2], quad[3]), codes.zero_point));
+}
+
+INLINE vint clamp_codes(vint bytes, vcodes codes)
+{
+    return V(min_epu8)(V(max_epu8)(bytes, codes.min), codes.max);
+}
+
 INLINE vint narrow(const vint quad[QUAD], vcodes codes)
 {
-    const vint low = V(adds_epi16)(V(packs_epi32)(quad[0], quad[1]), codes.zero_point);
-    const vint high = V(adds_epi16)(V(packs_epi32)(quad[2], quad[3]), codes.zero_point);
-    const vint bytes = order_packed(V(packus_epi16)(low, high));
-    return V(min_epu8)(V(max_epu8)(bytes, codes.min), codes.max);
+    return clamp_codes(order_packed(pack_codes(quad, codes)), codes);
 }
 
 /* The even lanes' part of qm_scale_fixed(), up to its second shift. */

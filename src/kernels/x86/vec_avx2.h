@@ -32,19 +32,7 @@ INLINE void store_floats(float *to, size_t count, vfloat value)
         _mm256_maskstore_ps(to, first_lanes(count), value);
 }
 
-/* AVX2 has no byte masks. Copies up to 32 bytes, with a single move for the usual counts. */
-INLINE void copy_part(void *to, const void *from, size_t count)
-{
-    if (count >= 32)
-        __builtin_memcpy(to, from, 32);
-    else if (count == 16)
-        __builtin_memcpy(to, from, 16);
-    else if (count == 8)
-        __builtin_memcpy(to, from, 8);
-    else
-        __builtin_memcpy(to, from, count);
-}
-
+/* AVX2 has no byte masks. */
 INLINE vint load_bytes(const uint8_t *from, size_t count)
 {
     if (count >= sizeof(vint))
@@ -56,13 +44,42 @@ INLINE vint load_bytes(const uint8_t *from, size_t count)
     if (count % 4 == 0)
         return _mm256_maskload_epi32((const void *)from, first_lanes(count / 4));
     vint value = _mm256_setzero_si256();
-    copy_part(&value, from, count);
+    __builtin_memcpy(&value, from, count);
     return value;
+}
+
+INLINE void store_half(uint8_t *to, size_t count, __m128i value)
+{
+    if (count >= sizeof value) {
+        _mm_storeu_si128((void *)to, value);
+        return;
+    }
+    if (count & 8) {
+        _mm_storel_epi64((void *)to, value);
+        value = _mm_unpackhi_epi64(value, value);
+    }
+    uint64_t rest = (uint64_t)_mm_cvtsi128_si64(value);
+    to += count & 8;
+    UNROLL
+    for (size_t size = 4; size > 0; size /= 2) {
+        if (count & size) {
+            __builtin_memcpy(to, &rest, size);
+            to += size;
+            rest >>= 8 * size;
+        }
+    }
 }
 
 INLINE void store_bytes(uint8_t *to, size_t count, vint value)
 {
-    copy_part(to, &value, count);
+    if (count >= sizeof value) {
+        _mm256_storeu_si256((void *)to, value);
+        return;
+    }
+    store_half(to, count, _mm256_castsi256_si128(value));
+    if (count > sizeof(__m128i))
+        store_half(to + sizeof(__m128i), count - sizeof(__m128i),
+                   _mm256_extracti128_si256(value, 1));
 }
 
 INLINE vint load_widened(const uint8_t *from, size_t count)
@@ -95,19 +112,35 @@ INLINE vint take_odd_lanes(vint even, vint odd)
     return _mm256_blend_epi32(even, odd, 0xaa);
 }
 
-/* Sixteen entries at a time. The saturating add sets the top bit of every index outside them, and
- * for those the shuffle gives zero. */
-INLINE vint look_up(vint bytes, const uint8_t *table)
+/* Sixteen entries to a row. In each half of the table, a row has its difference from the last. */
+typedef struct {
+    vint rows[2][8];
+} vtable;
+
+INLINE void load_table(const uint8_t *entries, vtable *table)
 {
-    vint found = _mm256_setzero_si256();
-    UNROLL
-    for (size_t first = 0; first < 256; first += 16) {
-        const vint entries =
-            _mm256_broadcastsi128_si256(_mm_loadu_si128((const void *)(table + first)));
-        found |= _mm256_shuffle_epi8(entries, _mm256_adds_epu8(bytes, _mm256_set1_epi8(0x70)));
-        bytes = _mm256_sub_epi8(bytes, _mm256_set1_epi8(16));
+    vint before = _mm256_setzero_si256();
+    for (size_t i = 0; i < 16; i++) {
+        const vint row = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)entries + i));
+        table->rows[i / 8][i % 8] = row ^ before;
+        before = i == 7 ? _mm256_setzero_si256() : row;
     }
-    return found;
+}
+
+/* A shuffle gives zero for a negative index, so the differences add up as far as a byte's row. */
+INLINE vint look_up(vint bytes, const vtable *table)
+{
+    vint index = bytes & _mm256_set1_epi8(INT8_MAX);
+    vint low = _mm256_shuffle_epi8(table->rows[0][0], index),
+         high = _mm256_shuffle_epi8(table->rows[1][0], index);
+    UNROLL
+    for (size_t row = 1; row < 8; row++) {
+        index = _mm256_sub_epi8(index, _mm256_set1_epi8(16));
+        low ^= _mm256_shuffle_epi8(table->rows[0][row], index);
+        high ^= _mm256_shuffle_epi8(table->rows[1][row], index);
+        __asm__("" : "+x"(index), "+x"(low), "+x"(high)); /* or GCC reorders them, and spills */
+    }
+    return _mm256_blendv_epi8(low, high, bytes);
 }
 
 #endif

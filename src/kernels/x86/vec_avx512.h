@@ -61,18 +61,27 @@ INLINE vint take_odd_lanes(vint even, vint odd)
     return _mm512_mask_blend_epi32(0xaaaa, even, odd);
 }
 
+typedef struct {
+    vint quarters[4];
+} vtable;
+
+INLINE void load_table(const uint8_t *entries, vtable *table)
+{
+    for (size_t i = 0; i < 4; i++)
+        table->quarters[i] = load_ints(entries + i * sizeof(vint));
+}
+
 /* The table as 128 pairs: bits 1 to 7 of an index choose a pair. Only bits 0 to 7 count. */
-INLINE vint look_up_pairs(vint index, const uint8_t *table)
+INLINE vint look_up_pairs(vint index, const vtable *table)
 {
     const vint pair = _mm512_srli_epi16(index, 1);
-    const vint low = _mm512_permutex2var_epi16(load_ints(table), pair, load_ints(table + 64));
-    const vint high =
-        _mm512_permutex2var_epi16(load_ints(table + 128), pair, load_ints(table + 192));
+    const vint low = _mm512_permutex2var_epi16(table->quarters[0], pair, table->quarters[1]);
+    const vint high = _mm512_permutex2var_epi16(table->quarters[2], pair, table->quarters[3]);
     return _mm512_mask_blend_epi16(_mm512_test_epi16_mask(index, _mm512_set1_epi16(0x80)), low,
                                    high);
 }
 
-INLINE vint look_up(vint bytes, const uint8_t *table)
+INLINE vint look_up(vint bytes, const vtable *table)
 {
     const vint even = look_up_pairs(bytes, table);
     const vint odd = look_up_pairs(_mm512_srli_epi16(bytes, 8), table);

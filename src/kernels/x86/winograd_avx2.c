@@ -1,129 +1,199 @@
 #include "kernels/x86/products_avx2.h"
 
-enum { SIDE = 4 };
+enum { MOST_POINTS = (QM_LARGE_TILE + 2) * (QM_LARGE_TILE + 2) };
 
-INLINE void transform_line(vint *d, size_t step)
+/* Unsigned, so that they wrap. */
+typedef uint16_t shorts __attribute__((vector_size(sizeof(vint))));
+typedef uint32_t words __attribute__((vector_size(sizeof(vint))));
+
+INLINE void transform_line(size_t side, shorts *line, size_t step)
 {
-    const vint first = d[0], second = d[step], third = d[2 * step], fourth = d[3 * step];
-    d[0] = _mm256_sub_epi16(first, third);
-    d[step] = _mm256_add_epi16(second, third);
-    d[2 * step] = _mm256_sub_epi16(third, second);
-    d[3 * step] = _mm256_sub_epi16(second, fourth);
+    const shorts a = line[0], b = line[step], c = line[2 * step], d = line[3 * step];
+    if (side == QM_SMALL_TILE) {
+        line[0] = a - c;
+        line[step] = b + c;
+        line[2 * step] = c - b;
+        line[3 * step] = b - d;
+        return;
+    }
+    const shorts e = line[4 * step], f = line[5 * step];
+    line[0] = 4 * (a - c) + (e - c);
+    line[step] = (e - 4 * c) + (d - 4 * b);
+    line[2 * step] = (e - 4 * c) - (d - 4 * b);
+    line[3 * step] = (e - c) + 2 * (d - b);
+    line[4 * step] = (e - c) - 2 * (d - b);
+    line[5 * step] = (f - d) - 4 * (d - b);
 }
 
-/* The result is [point][tile][channel]. */
-static void transform(const qm_tiles *tiles)
+/* The result is [point][tile][channel]. A constant shows in one point alone. */
+INLINE void transform_tiles(qm_tiles t, size_t side)
 {
-    const qm_tiles t = *tiles;
-    for (size_t tile = 0; tile < t.count; tile++) {
+    const size_t width = side + 2, points = width * width;
+    const uint16_t centre = QM_TILE_CENTRE * (side == QM_SMALL_TILE ? 2 * 2 : 6 * 6);
+    for (size_t tile = 0; tile < t.count; tile++, t.inputs += points) {
         for (size_t c = 0; c < t.channels; c += COLUMNS) {
-            const uint8_t *x = t.patches + tile * QM_TILE_POINTS * t.channels + c;
+            shorts d[MOST_POINTS];
+            UNROLL
+            for (size_t x = 0; x < width; x++) {
+                UNROLL
+                for (size_t point = x; point < points; point += width)
+                    d[point] = (shorts)_mm256_cvtepu8_epi16(
+                        _mm_loadu_si128((const void *)((const uint8_t *)t.inputs[point] + c)));
+                transform_line(side, d + x, width);
+            }
             int16_t *y = t.transformed + tile * t.channels + c;
-            vint d[QM_TILE_POINTS];
             UNROLL
-            for (size_t point = 0; point < QM_TILE_POINTS; point++, x += t.channels)
-                d[point] = _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)x));
-            UNROLL
-            for (size_t line = 0; line < SIDE; line++)
-                transform_line(d + line, SIDE);
-            UNROLL
-            for (size_t line = 0; line < SIDE; line++)
-                transform_line(d + line * SIDE, 1);
-            UNROLL
-            for (size_t point = 0; point < QM_TILE_POINTS; point++, y += t.count * t.channels)
-                _mm256_storeu_si256((void *)y, d[point]);
+            for (size_t first = 0; first < points; first += width) {
+                transform_line(side, d + first, 1);
+                UNROLL
+                for (size_t point = first; point < first + width; point++) {
+                    _mm256_storeu_si256((void *)y,
+                                        (vint)(point == width + 1 ? d[point] - centre : d[point]));
+                    y += t.count * t.channels;
+                }
+            }
         }
     }
 }
 
-INLINE void multiply_rows(const int16_t *a, size_t rows, size_t depth, const vint *w, vint *out)
+static void transform(const qm_tiles *tiles)
+{
+    if (tiles->side == QM_SMALL_TILE)
+        transform_tiles(*tiles, QM_SMALL_TILE);
+    else
+        transform_tiles(*tiles, QM_LARGE_TILE);
+}
+
+/* The weights of the next point follow, and are fetched meanwhile. */
+INLINE void multiply_rows(const int16_t *a, size_t rows, size_t depth, const vint *w, vint *out,
+                          size_t out_stride)
 {
     vint sums[ROWS][VECTORS];
     UNROLL
     for (size_t i = 0; i < rows * VECTORS; i++)
         sums[i / VECTORS][i % VECTORS] = zero_ints();
-    for (const int16_t *end = a + depth; a < end; a += 2, w += VECTORS) {
-        const vint low = load_ints(w), high = load_ints(w + 1);
-        UNROLL
-        for (size_t m = 0; m < rows; m++) {
-            const vint x = _mm256_broadcastd_epi32(_mm_loadu_si32(a + m * depth));
-            sums[m][0] = dot(sums[m][0], x, low);
-            sums[m][1] = dot(sums[m][1], x, high);
+    for (const int16_t *end = a + depth; a < end;) {
+        _Pragma("GCC unroll 2") for (size_t step = 0; step < 2; step++, a += 2, w += VECTORS)
+        {
+            const vint low = load_ints(w), high = load_ints(w + 1);
+            __builtin_prefetch(w + depth);
+            UNROLL
+            for (size_t m = 0; m < rows; m++)
+                dot_twice(sums[m], spread_word(a + m * depth), low, high);
         }
     }
     UNROLL
     for (size_t i = 0; i < rows * VECTORS; i++)
-        out[i / VECTORS * QM_TILE_POINTS * VECTORS + i % VECTORS] = sums[i / VECTORS][i % VECTORS];
+        out[i / VECTORS * out_stride + i % VECTORS] = sums[i / VECTORS][i % VECTORS];
 }
 
 /* The sums are [tile][point][column]. */
 static void multiply_point(const qm_tiles *t, size_t point, const vint *w)
 {
+    const size_t stride = qm_tile_points(t->side) * VECTORS;
     for (size_t tile = 0, rows; tile < t->count; tile += rows) {
         const int16_t *a = t->transformed + (point * t->count + tile) * t->channels;
-        vint *out = (vint *)t->sums + (tile * QM_TILE_POINTS + point) * VECTORS;
+        vint *out = (vint *)t->sums + tile * stride + point * VECTORS;
         const size_t left = t->count - tile;
         if (left == ROWS || left > ROWS + 2)
-            multiply_rows(a, rows = ROWS, t->channels, w, out);
+            multiply_rows(a, rows = ROWS, t->channels, w, out, stride);
         else if (left >= 4 && left != 5)
-            multiply_rows(a, rows = 4, t->channels, w, out);
+            multiply_rows(a, rows = 4, t->channels, w, out, stride);
         else if (left >= 3)
-            multiply_rows(a, rows = 3, t->channels, w, out);
+            multiply_rows(a, rows = 3, t->channels, w, out, stride);
         else
-            multiply_rows(a, rows = 1, t->channels, w, out);
+            multiply_rows(a, rows = 1, t->channels, w, out, stride);
     }
 }
 
-/* Four points become two pixels. */
-INLINE void join_line(const vint *m, size_t step, vint *first, vint *second)
+/* A line of points becomes one of pixels. */
+INLINE void join_line(size_t side, const words *m, size_t step, words *out, size_t out_step)
 {
-    *first = _mm256_add_epi32(_mm256_add_epi32(m[0], m[step]), m[2 * step]);
-    *second = _mm256_sub_epi32(_mm256_sub_epi32(m[step], m[2 * step]), m[3 * step]);
+    const words sum = m[step] + m[2 * step], difference = m[step] - m[2 * step];
+    if (side == QM_SMALL_TILE) {
+        out[0] = m[0] + sum;
+        out[out_step] = difference - m[3 * step];
+        return;
+    }
+    const words far_sum = m[3 * step] + m[4 * step], far_difference = m[3 * step] - m[4 * step];
+    out[0] = m[0] + sum + far_sum;
+    out[out_step] = difference + 2 * far_difference;
+    out[2 * out_step] = sum + 4 * far_sum;
+    out[3 * out_step] = difference + 4 * (2 * far_difference + m[5 * step]);
 }
 
-INLINE void join_tile(const vint *points, const vint *bias, vint pixels[QM_TILE_PIXELS][VECTORS])
+INLINE vint unscale(size_t side, words sum)
 {
+    const uint32_t ninth = 0x38e38e39;
+    return side == QM_SMALL_TILE ? _mm256_srai_epi32((vint)sum, 2)
+                                 : _mm256_srai_epi32((vint)(sum * ninth), 6);
+}
+
+typedef struct {
+    const vint *bias;
+    const qm_requant *requant;
+    size_t channel, columns, offset;
+    bool usual;
+    usual_stage stage;
+} output;
+
+__attribute__((noinline)) static void store_otherwise(const output *o, const vint *sums, void *to)
+{
+    if (to)
+        store_sums(sums, 0, 1, VECTORS, o->requant,
+                   (destination){(uint8_t *)to + o->offset, 0, o->columns, o->channel});
+}
+
+INLINE void store_two_pixels(size_t side, const output *o, const words *joined, void *const *to)
+{
+    vint sums[QUAD];
     UNROLL
-    for (size_t v = 0; v < VECTORS; v++) {
-        vint half[2][SIDE];
-        UNROLL
-        for (size_t x = 0; x < SIDE; x++)
-            join_line(points + x * VECTORS + v, (size_t)SIDE * VECTORS, &half[0][x], &half[1][x]);
-        UNROLL
-        for (size_t y = 0; y < 2; y++)
-            join_line(half[y], 1, &pixels[2 * y][v], &pixels[2 * y + 1][v]);
-        UNROLL
-        for (size_t p = 0; p < QM_TILE_PIXELS; p++)
-            pixels[p][v] =
-                _mm256_add_epi32(_mm256_srai_epi32(pixels[p][v], 2), load_ints(bias + v));
+    for (size_t v = 0; v < QUAD; v++)
+        sums[v] = _mm256_add_epi32(unscale(side, joined[v]), load_ints(o->bias + v % VECTORS));
+    if (o->usual && to[0] && to[1]) {
+        store_rows(encode_rows(sums, sums + VECTORS, &o->stage), COLUMNS,
+                   (uint8_t *)to[0] + o->offset, (uint8_t *)to[1] + o->offset);
+        return;
+    }
+    store_otherwise(o, (vint[]){sums[0], sums[1]}, to[0]);
+    store_otherwise(o, (vint[]){sums[2], sums[3]}, to[1]);
+}
+
+INLINE void finish_tiles(qm_tiles t, size_t side, const output *o)
+{
+    const size_t line = (side + 2) * VECTORS;
+    const words *points = (const void *)t.sums;
+    for (size_t tile = 0; tile < t.count; tile++, points += (side + 2) * line) {
+        words half[QM_LARGE_TILE * (QM_LARGE_TILE + 2) * VECTORS];
+        for (size_t i = 0; i < line; i++)
+            join_line(side, points + i, line, half + i, line);
+        for (size_t y = 0; y < side; y++, t.outputs += side) {
+            words joined[QM_LARGE_TILE * VECTORS];
+            UNROLL
+            for (size_t v = 0; v < VECTORS; v++)
+                join_line(side, half + y * line + v, VECTORS, joined + v, VECTORS);
+            UNROLL
+            for (size_t x = 0; x < side; x += 2)
+                store_two_pixels(side, o, joined + x * VECTORS, t.outputs + x);
+        }
     }
 }
 
 static void multiply(const qm_tiles *tiles, const void *panel, size_t columns,
                      const qm_requant *requant, size_t channel)
 {
-    const qm_tiles t = *tiles;
-    const vint *bias = panel;
-    for (size_t point = 0; point < QM_TILE_POINTS; point++)
-        multiply_point(&t, point, bias + VECTORS + point * t.channels);
-
-    const usual_stage stage = load_stage(requant, channel);
-    const bool usual = is_usual(requant, columns);
-    const size_t offset = channel * (requant->kind == QM_REQUANT_NONE ? sizeof(float) : 1);
-    for (size_t tile = 0; tile < t.count; tile++) {
-        uint8_t *const *out = (uint8_t *const *)t.outputs + tile * QM_TILE_PIXELS;
-        vint pixels[QM_TILE_PIXELS][VECTORS];
-        join_tile((const vint *)t.sums + tile * QM_TILE_POINTS * VECTORS, bias, pixels);
-        if (usual && out[0] && out[1] && out[2] && out[3]) {
-            store_two_rows((const vint *)pixels, stage, out[0] + offset, out[1] + offset);
-            store_two_rows((const vint *)pixels + QUAD, stage, out[2] + offset, out[3] + offset);
-            continue;
-        }
-        for (size_t p = 0; p < QM_TILE_PIXELS; p++)
-            if (out[p])
-                store_sums(pixels[p], 0, 1, VECTORS, requant,
-                           (destination){out[p] + offset, 0, columns, channel});
-    }
+    const size_t size = requant->kind == QM_REQUANT_NONE ? sizeof(float) : 1;
+    output o = {panel,          requant,
+                channel,        columns,
+                channel * size, .usual = columns == COLUMNS && is_usual(requant, channel, VECTORS)};
+    if (o.usual)
+        o.stage = load_stage(requant, channel);
+    for (size_t point = 0; point < qm_tile_points(tiles->side); point++)
+        multiply_point(tiles, point, o.bias + VECTORS + point * tiles->channels);
+    if (tiles->side == QM_SMALL_TILE)
+        finish_tiles(*tiles, QM_SMALL_TILE, &o);
+    else
+        finish_tiles(*tiles, QM_LARGE_TILE, &o);
 }
 
 const qm_winograd qm_winograd_avx2 = {transform, multiply};

@@ -115,8 +115,13 @@ static void dequantize(size_t count, const uint8_t *x, float *y, float scale, in
 
 static void lookup(size_t count, const uint8_t *x, uint8_t *y, const uint8_t table[256])
 {
-    for (size_t i = 0; i < count; i += QUAD_LANES)
-        store_bytes(y + i, count - i, look_up(load_bytes(x + i, count - i), table));
+    vtable loaded;
+    load_table(table, &loaded);
+    size_t i = 0;
+    for (; i + QUAD_LANES <= count; i += QUAD_LANES)
+        store_bytes(y + i, QUAD_LANES, look_up(load_ints(x + i), &loaded));
+    if (i < count)
+        store_bytes(y + i, count - i, look_up(load_bytes(x + i, count - i), &loaded));
 }
 
 static void add_f32(size_t count, const float *a, const float *b, float *y, qm_bounds bounds)

@@ -80,24 +80,44 @@ static void average_f32(const qm_sweep *sweep)
     pool_f32(sweep, true);
 }
 
+/* Sums in 16 bits for as many taps as fit. The lanes are in the order that packing undoes. */
+INLINE void sum_taps(const uint8_t *x, const size_t *offsets, size_t taps, size_t count,
+                     vint quad[QUAD])
+{
+    enum { MOST_TAPS = UINT16_MAX / UINT8_MAX };
+    for (size_t first = 0; first < taps; first += MOST_TAPS) {
+        const size_t end = taps - first < MOST_TAPS ? taps : first + MOST_TAPS;
+        vint halves[2] = {zero_ints(), zero_ints()};
+        for (size_t tap = first; tap < end; tap++) {
+            const vint bytes = load_bytes(x + offsets[tap], count);
+            halves[0] = V(add_epi16)(halves[0], V(unpacklo_epi8)(bytes, zero_ints()));
+            halves[1] = V(add_epi16)(halves[1], V(unpackhi_epi8)(bytes, zero_ints()));
+        }
+        UNROLL
+        for (size_t v = 0; v < QUAD; v++)
+            quad[v] = V(add_epi32)(quad[v], v % 2 ? V(unpackhi_epi16)(halves[v / 2], zero_ints())
+                                                  : V(unpacklo_epi16)(halves[v / 2], zero_ints()));
+    }
+}
+
 static void average_u8(const qm_sweep *sweep, int32_t bias, const qm_requant *requant)
 {
     const vcodes codes = codes_of(requant->zero_point, requant->min, requant->max);
+    const vint start = V(set1_epi32)(bias);
     for (size_t p = 0; p < sweep->pixels; p++) {
         for (size_t c = 0; c < sweep->channels; c += QUAD_LANES) {
             const uint8_t *x = (const uint8_t *)sweep->in + p * sweep->step + c;
             const size_t count = sweep->channels - c;
-            vint quad[QUAD];
+            vint quad[QUAD] = {start, start, start, start};
+            if (count >= QUAD_LANES)
+                sum_taps(x, sweep->offsets, sweep->taps, QUAD_LANES, quad);
+            else
+                sum_taps(x, sweep->offsets, sweep->taps, count, quad);
             UNROLL
-            for (size_t v = 0; v < QUAD; v++) {
-                vint sum = V(set1_epi32)(bias);
-                for (size_t tap = 0; v * LANES < count && tap < sweep->taps; tap++)
-                    sum = V(add_epi32)(
-                        sum, load_widened(x + sweep->offsets[tap] + v * LANES, count - v * LANES));
-                quad[v] = scale_all(sum, requant);
-            }
+            for (size_t v = 0; v < QUAD; v++)
+                quad[v] = scale_all(quad[v], requant);
             store_bytes((uint8_t *)sweep->out + p * sweep->channels + c, count,
-                        narrow(quad, codes));
+                        clamp_codes(pack_codes(quad, codes), codes));
         }
     }
 }
