@@ -30,7 +30,8 @@ static const struct {
 } table[] = {
     {"Relu|Clip(Conv)", IF(QM_HAS(Conv), qm_lower_depthwise)},
     {"Conv|qmill.QConv", IF(QM_HAS(Conv), qm_lower_depthwise)},
-    {"qmill.QConv", IF(QM_HAS(Conv), qm_lower_winograd)},
+    {"Relu|Clip(Conv)", IF(QM_HAS(Conv), qm_lower_winograd)},
+    {"Conv|qmill.QConv", IF(QM_HAS(Conv), qm_lower_winograd)},
     {"Relu|Clip(Conv|ConvTranspose)", IF(CONV, qm_lower_conv)},
     {"Conv|ConvTranspose|qmill.QConv|qmill.QConvTranspose", IF(CONV, qm_lower_conv)},
     {"Relu|Clip(Gemm|MatMul)", IF(MATMUL, qm_lower_matmul)},
@@ -112,6 +113,18 @@ static void choose(const qm_plan *plan, const qm_pattern *patterns, qm_node *nod
         (choice){.lowering = &qm_lower_reference, .group = {&plan->calls[node->id], node, {0, 0}}};
 }
 
+/* Weights that have just been packed are not read again, so their pages of the file can go. */
+static qm_status build(qm_plan *plan, const choice *chosen)
+{
+    const qm_node *node = chosen->group.call->node;
+    const size_t packed = plan->pool->taken;
+    QM_TRY(qm_node_locate(node, chosen->lowering->build(plan, &chosen->group), plan->runtime.err));
+    for (size_t i = 0; plan->pool->taken > packed && i < node->input_count; i++)
+        if (node->operands[i].value && qm_value_constant(node->operands[i].value))
+            qm_module_page_out(plan->graph->module, &node->operands[i].value->tensor);
+    return QM_OK;
+}
+
 qm_status qm_plan_steps(qm_plan *plan)
 {
     const qm_graph *graph = plan->graph;
@@ -133,8 +146,7 @@ qm_status qm_plan_steps(qm_plan *plan)
             QM_TRY(qm_node_locate(
                 node, chosen->fusion->build(plan, &(qm_cluster){plan, node, .named = node}), err));
         if (chosen->lowering)
-            QM_TRY(qm_node_locate(chosen->group.call->node,
-                                  chosen->lowering->build(plan, &chosen->group), err));
+            QM_TRY(build(plan, chosen));
     }
     for (size_t i = 0; i < graph->outputs.count; i++)
         QM_TRY(qm_slot_in_layout(plan, graph->outputs.items[i], false, &plan->outputs[i]));

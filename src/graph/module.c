@@ -73,3 +73,13 @@ void qm_module_release(qm_module *module)
     qm_module_release(module->origin);
     free(module);
 }
+
+void qm_module_page_out(const qm_module *module, const qm_tensor *constant)
+{
+    for (; module; module = module->origin)
+        for (size_t i = 0; i < module->files.count; i++) {
+            const qm_bytes file = module->files.items[i].bytes;
+            if ((uintptr_t)constant->data - (uintptr_t)file.data < file.size)
+                qm_file_release((qm_bytes){constant->data, qm_tensor_bytes(constant)});
+        }
+}

@@ -47,6 +47,9 @@ struct qm_module {
     bool out_of_memory;            /* see graph/edit.h */
 };
 
+/* Gives back the memory of a constant that lies in a mapped file. It stays readable. */
+void qm_module_page_out(const qm_module *module, const qm_tensor *constant);
+
 /* With an empty main graph. */
 qm_status qm_module_create(const char *path, qm_module **out, qm_error *err);
 /* A copy to edit. It shares the weights, and keeps `origin` alive for that. */

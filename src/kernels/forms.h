@@ -14,7 +14,7 @@ void qm_install_dot_avx2(qm_kernels *table);
 void qm_install_paired_avx2(qm_kernels *table);
 void qm_install_depthwise_avx2(qm_kernels *table);
 void qm_install_dot_avx512(qm_kernels *table);
-extern const qm_winograd qm_winograd_avx2;
+extern const qm_winograd qm_winograd_avx2, qm_winograd_floats_avx2;
 
 /* x86/lanewise/ is compiled once for each vector width. */
 void qm_install_gemm_avx2(qm_kernels *table);

@@ -1,7 +1,5 @@
 #include "kernels/pack.h"
 
-#include <float.h>
-
 enum { LARGEST_PAIR = INT16_MAX / UINT8_MAX };
 
 static size_t round_up(size_t value, size_t step)
@@ -90,12 +88,6 @@ bool qm_pairs_are_safe(const qm_filters *filters)
 static float float_bias(const qm_filters *filters, size_t filter)
 {
     return filters->bias ? ((const float *)filters->bias)[filter] : 0;
-}
-
-/* Weight decay leaves subnormal weights behind, and each would cost a hundred cycles per use. */
-static float flush(float weight)
-{
-    return __builtin_fabsf(weight) < FLT_MIN ? 0 : weight;
 }
 
 /* Each `step` of a filter's weights is `stride` after the last. */
@@ -207,7 +199,7 @@ static void pack_float_columns(const qm_filters *filters, size_t first, size_t c
                 gather_floats(weights + c * f.channel_stride + tap, f.filter_stride, columns,
                               rows + (tap * f.channels + c) * width);
     for (size_t i = 0; i < f.taps * f.channels * width; i++)
-        rows[i] = flush(rows[i]);
+        rows[i] = qm_flush(rows[i]);
 }
 
 void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *panel)
@@ -293,6 +285,6 @@ void qm_pack_depthwise(const qm_filters *filters, qm_block block, void *packed)
         words[0] = float_bias(filters, filter);
         for (size_t tap = 0; tap < filters->taps; tap++)
             words[(1 + tap) * block.channels] =
-                flush(((const float *)filters->weights)[filter * filters->filter_stride + tap]);
+                qm_flush(((const float *)filters->weights)[filter * filters->filter_stride + tap]);
     }
 }

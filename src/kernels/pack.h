@@ -2,6 +2,8 @@
 #ifndef QM_KERNELS_PACK_H
 #define QM_KERNELS_PACK_H
 
+#include <float.h>
+
 #include "kernels/kernels.h"
 
 /* Weights as ONNX has them: filter f has weights[f * filter_stride + c * channel_stride + tap].
@@ -25,6 +27,12 @@ static inline int32_t qm_integer_bias(const qm_filters *filters, size_t filter, 
 static inline int8_t qm_integer_weight(const qm_filters *filters, size_t index)
 {
     return (int8_t)(((const uint8_t *)filters->weights)[index] ^ (filters->is_unsigned ? 0x80 : 0));
+}
+
+/* Weight decay leaves subnormal weights behind, and each would cost a hundred cycles per use. */
+static inline float qm_flush(float weight)
+{
+    return __builtin_fabsf(weight) < FLT_MIN ? 0 : weight;
 }
 
 /* Whether each even weight of a packed filter and the next add up to no more than 128 either way.

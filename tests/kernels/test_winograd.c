@@ -4,18 +4,22 @@
 #include "kernels/forms.h"
 #include "kernels/harness.h"
 
+static const void *input_of(const qm_tiles *tiles, size_t pixel, size_t tap)
+{
+    const size_t side = tiles->side, width = side + 2;
+    return tiles->inputs[(pixel / (side * side) * width + pixel / side % side + tap / 3) * width +
+                         pixel % side + tap % 3];
+}
+
 /* What the kernel must equal, and what stands in for it where there is none. */
 static void convolve(const qm_tiles *tiles, const qm_filters *f, const qm_requant *requant)
 {
-    const size_t side = tiles->side, width = side + 2;
-    for (size_t pixel = 0; pixel < tiles->count * side * side; pixel++) {
-        const size_t corner =
-            pixel / (side * side) * width * width + pixel / side % side * width + pixel % side;
+    for (size_t pixel = 0; pixel < tiles->count * tiles->side * tiles->side; pixel++) {
         for (size_t filter = 0; tiles->outputs[pixel] && filter < f->count; filter++) {
             const int8_t *w = (const int8_t *)f->weights + filter * f->filter_stride;
             uint32_t sum = (uint32_t)((const int32_t *)f->bias)[filter];
             for (size_t tap = 0; tap < f->taps; tap++) {
-                const uint8_t *x = tiles->inputs[corner + tap / 3 * width + tap % 3];
+                const uint8_t *x = input_of(tiles, pixel, tap);
                 for (size_t c = 0; c < f->channels; c++)
                     sum += (uint32_t)((x[c] - f->input_zero_point) * w[c * f->taps + tap]);
             }
@@ -24,23 +28,64 @@ static void convolve(const qm_tiles *tiles, const qm_filters *f, const qm_requan
     }
 }
 
-static void run(trial *t, const qm_tiles *tiles, const qm_filters *f, const qm_requant *requant)
+static void convolve_floats(const qm_tiles *tiles, const qm_filters *f, qm_bounds bounds)
 {
-    const qm_winograd *kernel = qm_isa_available(t->isa) ? qm_winograd_for(t->isa) : NULL;
-    const size_t bytes = qm_winograd_panel_bytes(tiles->side, f->channels),
-                 panels = qm_divide_up(f->count, QM_TILE_COLUMNS);
-    uint8_t *packed = guarded(t, panels * bytes);
-    for (size_t panel = 0; kernel && panel < panels; panel++)
-        qm_pack_winograd_panel(f, tiles->side, panel * QM_TILE_COLUMNS, packed + panel * bytes);
-    MEASURE (t, tiles->count * tiles->side * tiles->side * f->count * f->filter_stride) {
-        if (!kernel) {
-            convolve(tiles, f, requant);
-            continue;
+    for (size_t pixel = 0; pixel < tiles->count * tiles->side * tiles->side; pixel++) {
+        for (size_t filter = 0; tiles->outputs[pixel] && filter < f->count; filter++) {
+            const float *w = (const float *)f->weights + filter * f->filter_stride;
+            double sum = ((const float *)f->bias)[filter];
+            for (size_t i = 0; i < f->filter_stride; i++)
+                sum += (double)((const float *)input_of(tiles, pixel, i % f->taps))[i / f->taps] *
+                       w[i];
+            ((float *)tiles->outputs[pixel])[filter] = qm_bound((float)sum, bounds);
         }
-        kernel->transform(tiles);
-        for (size_t first = 0; first < f->count; first += QM_TILE_COLUMNS)
-            kernel->multiply(tiles, packed + first / QM_TILE_COLUMNS * bytes,
-                             QM_MIN(f->count - first, QM_TILE_COLUMNS), requant, first);
+    }
+}
+
+/* Gives the tiles their room, and places for all but a few pixels. */
+static void lay_out(trial *t, qm_tiles *tiles, size_t width, const uint8_t *x, size_t in_bytes,
+                    uint8_t *y, size_t out_bytes)
+{
+    const size_t points = qm_tile_points(tiles->side), pixels = tiles->side * tiles->side;
+    const void **inputs = guarded(t, tiles->count * points * sizeof *inputs);
+    void **outputs = guarded(t, tiles->count * pixels * sizeof *outputs);
+    for (size_t i = 0; i < tiles->count * points; i++)
+        inputs[i] = x + i * in_bytes;
+    for (size_t i = 0; i < tiles->count * pixels; i++)
+        outputs[i] = draw_rarely(t, 12) ? NULL : y + i * out_bytes;
+    tiles->inputs = inputs;
+    tiles->outputs = outputs;
+    tiles->transformed =
+        guarded(t, points * qm_point_stride(tiles) * QM_MAX(in_bytes / tiles->channels, 2));
+    tiles->sums = guarded(t, tiles->count * points * width * sizeof(int32_t));
+}
+
+static void run(trial *t, qm_tiles *tiles, const qm_filters *f, const void *x, void *y,
+                qm_tile_panel panel)
+{
+    const qm_winograd *kernel =
+        qm_isa_available(t->isa) ? qm_winograd_for(t->isa, f->integer) : NULL;
+    const size_t width = qm_winograd_width(&t->kernels, f->integer),
+                 bytes = qm_winograd_panel_bytes(f, tiles->side, width);
+    const bool gives_codes = f->integer && panel.requant->kind != QM_REQUANT_NONE;
+    lay_out(t, tiles, width, x, f->channels * (f->integer ? 1 : sizeof(float)), y,
+            f->count * (gives_codes ? 1 : sizeof(float)));
+    uint8_t *packed = guarded(t, qm_divide_up(f->count, width) * bytes);
+    for (size_t first = 0; kernel && first < f->count; first += width)
+        qm_pack_winograd_panel(f, tiles->side, width, first, packed + first / width * bytes);
+    if (!kernel && f->integer)
+        convolve(tiles, f, panel.requant);
+    else if (!kernel)
+        convolve_floats(tiles, f, panel.bounds);
+    MEASURE (t,
+             kernel ? tiles->count * tiles->side * tiles->side * f->count * f->filter_stride : 0) {
+        if (kernel)
+            kernel->transform(tiles);
+        for (panel.channel = 0; kernel && panel.channel < f->count; panel.channel += width) {
+            panel.weights = packed + panel.channel / width * bytes;
+            panel.columns = QM_MIN(f->count - panel.channel, width);
+            kernel->multiply(&t->kernels, tiles, &panel);
+        }
     }
 }
 
@@ -62,22 +107,25 @@ static void check_tiles(trial *t, size_t side)
     f.weights = at_limit ? memset(weights, INT8_MIN, f.count * f.filter_stride) : weights;
     if (at_limit)
         memset(patches, draw_rarely(t, 2) ? 0 : UINT8_MAX, points * f.channels);
-    const void **inputs = guarded(t, points * sizeof *inputs);
-    for (size_t point = 0; point < points; point++)
-        inputs[point] = patches + point * f.channels;
-    tiles.inputs = inputs;
-    tiles.transformed = guarded(t, points * f.channels * sizeof *tiles.transformed);
-    tiles.sums = guarded(t, points * QM_TILE_COLUMNS * sizeof *tiles.sums);
-
     const qm_requant requant = draw_requant(
         t, f.count, at_limit ? 3e5F * (float)f.channels : 6e4F * sqrtf((float)f.channels), true);
     const size_t pixel_bytes = f.count * (requant.kind == QM_REQUANT_NONE ? sizeof(float) : 1);
-    uint8_t *y = exact_output(t, pixels * pixel_bytes);
-    void **outputs = guarded(t, pixels * sizeof *outputs);
-    for (size_t pixel = 0; pixel < pixels; pixel++)
-        outputs[pixel] = draw_rarely(t, 12) ? NULL : y + pixel * pixel_bytes;
-    tiles.outputs = outputs;
-    run(t, &tiles, &f, &requant);
+    run(t, &tiles, &f, patches, exact_output(t, pixels * pixel_bytes),
+        (qm_tile_panel){.requant = &requant});
+}
+
+static void float_tiles(trial *t)
+{
+    qm_filters f = {.count = draw_size(t, 1, 70, 128), .taps = 9, .channel_stride = 9};
+    f.channels = QM_TILE_COLUMNS * draw_size(t, 1, 2, 8);
+    f.filter_stride = f.channels * f.taps;
+    f.weights = draw_floats(t, f.count * f.filter_stride, -1, 1);
+    f.bias = draw_floats(t, f.count, -1, 1);
+    qm_tiles tiles = {draw_rarely(t, 2) ? QM_SMALL_TILE : QM_LARGE_TILE, .channels = f.channels};
+    tiles.count = draw_size(t, 1, 7, 48);
+    const float *x = draw_floats(t, tiles.count * qm_tile_points(tiles.side) * f.channels, -1, 1);
+    float *y = float_output(t, tiles.count * tiles.side * tiles.side * f.count, 3e-4F);
+    run(t, &tiles, &f, x, y, (qm_tile_panel){.bounds = draw_bounds(t)});
 }
 
 static void small_tiles(trial *t)
@@ -92,6 +140,7 @@ static void large_tiles(trial *t)
 
 int main(int argc, char **argv)
 {
-    static const kernel_case cases[] = {{"small_tiles", small_tiles}, {"large_tiles", large_tiles}};
+    static const kernel_case cases[] = {
+        {"small_tiles", small_tiles}, {"large_tiles", large_tiles}, {"float_tiles", float_tiles}};
     return run_kernel_cases(cases, QM_COUNT(cases), argc, argv);
 }

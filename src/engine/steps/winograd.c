@@ -1,4 +1,4 @@
-/* Integer 3x3 convolutions by tiles of output pixels; see kernels/winograd.h. */
+/* 3x3 convolutions by tiles of output pixels; see kernels/winograd.h. */
 #include "kernels/winograd.h"
 #include "engine/steps/weights.h"
 #include "ops/window.h"
@@ -19,7 +19,7 @@ typedef struct {
     const uint8_t *padding; /* one pixel of it */
     uint8_t *packed;
     size_t side, down, across; /* a tile's pixels each way, and an image's tiles */
-    size_t tiles, block_tiles, panels, panel_bytes, parts;
+    size_t tiles, block_tiles, width, panels, panel_bytes, parts;
 } state;
 
 typedef struct {
@@ -58,12 +58,18 @@ static void locate_tile(const job *j, size_t tile, const void **inputs, const vo
                   columns->out, out_bytes, top, left, s->side, NULL, outputs);
 }
 
-/* For each point of each tile: the sums, the transformed channels, and two pointers. */
+static size_t transformed_size(const state *s)
+{
+    return s->weights.filters.integer ? sizeof(int16_t) : sizeof(float);
+}
+
+/* For each point: the sums, the transformed channels, and two pointers for each tile. */
 static size_t scratch_bytes(const state *s)
 {
-    return s->block_tiles * qm_tile_points(s->side) *
-           (QM_TILE_COLUMNS * sizeof(int32_t) + s->weights.filters.channels * sizeof(int16_t) +
-            2 * sizeof(void *));
+    const qm_tiles tiles = {.count = s->block_tiles, .channels = s->weights.filters.channels};
+    return qm_tile_points(s->side) *
+           (qm_point_stride(&tiles) * transformed_size(s) +
+            tiles.count * (s->width * sizeof(int32_t) + 2 * sizeof(void *)));
 }
 
 static void run_task(void *context, size_t item, size_t worker)
@@ -73,22 +79,23 @@ static void run_task(void *context, size_t item, size_t worker)
     const qm_filters *filters = &s->weights.filters;
     const size_t first = item / s->parts * s->block_tiles, part = item % s->parts;
     const size_t count = QM_MIN(s->block_tiles, s->tiles - first), points = qm_tile_points(s->side);
-    int32_t *sums = qm_worker_scratch(j->runtime, worker);
-    int16_t *transformed = (int16_t *)(sums + count * points * QM_TILE_COLUMNS);
-    const void **inputs = (const void **)(transformed + count * points * filters->channels),
+    qm_tiles tiles = {s->side, count, filters->channels,
+                      .sums = qm_worker_scratch(j->runtime, worker)};
+    tiles.transformed = (int32_t *)tiles.sums + count * points * s->width;
+    const void **inputs = (const void **)((uint8_t *)tiles.transformed +
+                                          points * qm_point_stride(&tiles) * transformed_size(s)),
                **outputs = inputs + count * points;
     for (size_t tile = 0; tile < count; tile++)
         locate_tile(j, first + tile, inputs + tile * points, outputs + tile * s->side * s->side);
+    tiles.inputs = inputs;
+    tiles.outputs = (void *const *)outputs;
 
-    const qm_tiles tiles = {s->side,     count, filters->channels, inputs, (void *const *)outputs,
-                            transformed, sums};
     s->kernel->transform(&tiles);
-    for (size_t panel = part * s->panels / s->parts; panel < (part + 1) * s->panels / s->parts;
-         panel++) {
-        const size_t channel = panel * QM_TILE_COLUMNS;
-        s->kernel->multiply(&tiles, s->packed + panel * s->panel_bytes,
-                            QM_MIN(filters->count - channel, QM_TILE_COLUMNS), &s->weights.requant,
-                            channel);
+    for (size_t i = part * s->panels / s->parts; i < (part + 1) * s->panels / s->parts; i++) {
+        const qm_tile_panel panel = {s->packed + i * s->panel_bytes,
+                                     QM_MIN(filters->count - i * s->width, s->width), i * s->width,
+                                     &s->weights.requant, s->weights.bounds};
+        s->kernel->multiply(&j->runtime->kernels, &tiles, &panel);
     }
 }
 
@@ -104,7 +111,7 @@ static void pack_panel(void *context, size_t panel, size_t worker)
 {
     (void)worker;
     const state *s = context;
-    qm_pack_winograd_panel(&s->weights.filters, s->side, panel * QM_TILE_COLUMNS,
+    qm_pack_winograd_panel(&s->weights.filters, s->side, s->width, panel * s->width,
                            s->packed + panel * s->panel_bytes);
 }
 
@@ -135,9 +142,10 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
     const qm_call *call = group->call;
     const size_t filters = (size_t)call->out[0].shape.dims[1];
     qm_window window;
-    return qm_winograd_for(plan->runtime.kernels.isa) && call->in[0]->shape.rank == 4 &&
-           qm_attr_int(call->node, "group", 1) == 1 && qm_weights_are_constant(call) &&
-           qm_weights_fit(call, filters) && !qm_weights_have_zero_points(call) &&
+    return qm_winograd_for(plan->runtime.kernels.isa, qm_product_of(call).integer) &&
+           call->in[0]->shape.rank == 4 && qm_attr_int(call->node, "group", 1) == 1 &&
+           qm_weights_are_constant(call) && qm_weights_fit(call, filters) &&
+           !qm_weights_have_zero_points(call) &&
            qm_window_of(call, qm_product_of(call).weight, &window) == QM_OK &&
            choose_side(&window) > 0 && QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
            window.channels % QM_TILE_COLUMNS == 0;
@@ -147,7 +155,7 @@ static void cut(state *s, const qm_runtime *runtime)
 {
     const size_t threads = qm_threads_count(runtime->threads);
     const size_t fitting =
-        BLOCK_BYTES / (qm_tile_points(s->side) * s->weights.filters.channels * sizeof(int16_t));
+        BLOCK_BYTES / (qm_tile_points(s->side) * s->weights.filters.channels * transformed_size(s));
     const size_t blocks = qm_divide_up(s->tiles, QM_MIN(QM_MAX(fitting, LEAST_TILES), MOST_BLOCK));
     /* Parts of the panels each transform the block again, so they serve only where blocks are few.
      */
@@ -158,12 +166,13 @@ static void cut(state *s, const qm_runtime *runtime)
 static qm_status pack(qm_plan *plan, const qm_node *node, state *s)
 {
     const qm_filters *filters = &s->weights.filters;
-    uint8_t *padding = QM_NEW(&plan->arena, uint8_t, filters->channels);
+    float *padding = QM_NEW(&plan->arena, float, filters->channels);
     if (!padding)
         return QM_NOMEM(plan->runtime.err);
     s->padding = memset(padding, filters->input_zero_point, filters->channels);
-    s->panels = qm_divide_up(filters->count, QM_TILE_COLUMNS);
-    s->panel_bytes = qm_winograd_panel_bytes(s->side, filters->channels);
+    s->width = qm_winograd_width(&plan->runtime.kernels, filters->integer);
+    s->panels = qm_divide_up(filters->count, s->width);
+    s->panel_bytes = qm_winograd_panel_bytes(filters, s->side, s->width);
     void *packed;
     bool fresh;
     QM_TRY(qm_weights_cache(plan, &plan->packed[node->id].tiled[s->side == QM_LARGE_TILE],
@@ -179,8 +188,9 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     const qm_call *call = group->call;
     qm_window window;
     QM_TRY(qm_window_of(call, qm_product_of(call).weight, &window));
-    state s = {qm_winograd_for(plan->runtime.kernels.isa), .rows = window.axes[QM_HEIGHT],
-               .columns = window.axes[QM_WIDTH], .side = choose_side(&window)};
+    state s = {qm_winograd_for(plan->runtime.kernels.isa, qm_product_of(call).integer),
+               .rows = window.axes[QM_HEIGHT], .columns = window.axes[QM_WIDTH],
+               .side = choose_side(&window)};
     s.down = tiles_along(&s.rows, s.side);
     s.across = tiles_along(&s.columns, s.side);
     s.tiles = count_tiles(&window, s.side);
@@ -195,7 +205,8 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     cut(&s, &plan->runtime);
     return qm_add_step(
         plan, group,
-        &(qm_step_spec){"winograd_u8", run, &s, sizeof s, QM_INPUT(0), true, scratch_bytes(&s),
+        &(qm_step_spec){filters->integer ? "winograd_u8" : "winograd_f32", run, &s, sizeof s,
+                        QM_INPUT(0), true, scratch_bytes(&s),
                         (uint64_t)qm_tensor_count(call->out) * filters->filter_stride});
 }
 

@@ -1,31 +1,14 @@
 #include "kernels/x86/products_avx2.h"
-
-enum { MOST_POINTS = (QM_LARGE_TILE + 2) * (QM_LARGE_TILE + 2) };
+#include "kernels/x86/winograd_lines.h"
 
 /* Unsigned, so that they wrap. */
 typedef uint16_t shorts __attribute__((vector_size(sizeof(vint))));
 typedef uint32_t words __attribute__((vector_size(sizeof(vint))));
 
-INLINE void transform_line(size_t side, shorts *line, size_t step)
-{
-    const shorts a = line[0], b = line[step], c = line[2 * step], d = line[3 * step];
-    if (side == QM_SMALL_TILE) {
-        line[0] = a - c;
-        line[step] = b + c;
-        line[2 * step] = c - b;
-        line[3 * step] = b - d;
-        return;
-    }
-    const shorts e = line[4 * step], f = line[5 * step];
-    line[0] = 4 * (a - c) + (e - c);
-    line[step] = (e - 4 * c) + (d - 4 * b);
-    line[2 * step] = (e - 4 * c) - (d - 4 * b);
-    line[3 * step] = (e - c) + 2 * (d - b);
-    line[4 * step] = (e - c) - 2 * (d - b);
-    line[5 * step] = (f - d) - 4 * (d - b);
-}
+DEFINE_TRANSFORM_LINE(shorts)
+DEFINE_JOIN_LINE(words)
 
-/* The result is [point][tile][channel]. A constant shows in one point alone. */
+/* A constant shows in one point alone. */
 INLINE void transform_tiles(qm_tiles t, size_t side)
 {
     const size_t width = side + 2, points = width * width;
@@ -41,7 +24,7 @@ INLINE void transform_tiles(qm_tiles t, size_t side)
                         _mm_loadu_si128((const void *)((const uint8_t *)t.inputs[point] + c)));
                 transform_line(side, d + x, width);
             }
-            int16_t *y = t.transformed + tile * t.channels + c;
+            int16_t *y = (int16_t *)t.transformed + tile * t.channels + c;
             UNROLL
             for (size_t first = 0; first < points; first += width) {
                 transform_line(side, d + first, 1);
@@ -49,7 +32,7 @@ INLINE void transform_tiles(qm_tiles t, size_t side)
                 for (size_t point = first; point < first + width; point++) {
                     _mm256_storeu_si256((void *)y,
                                         (vint)(point == width + 1 ? d[point] - centre : d[point]));
-                    y += t.count * t.channels;
+                    y += qm_point_stride(&t);
                 }
             }
         }
@@ -92,7 +75,8 @@ static void multiply_point(const qm_tiles *t, size_t point, const vint *w)
 {
     const size_t stride = qm_tile_points(t->side) * VECTORS;
     for (size_t tile = 0, rows; tile < t->count; tile += rows) {
-        const int16_t *a = t->transformed + (point * t->count + tile) * t->channels;
+        const int16_t *a =
+            (const int16_t *)t->transformed + point * qm_point_stride(t) + tile * t->channels;
         vint *out = (vint *)t->sums + tile * stride + point * VECTORS;
         const size_t left = t->count - tile;
         if (left == ROWS || left > ROWS + 2)
@@ -104,22 +88,6 @@ static void multiply_point(const qm_tiles *t, size_t point, const vint *w)
         else
             multiply_rows(a, rows = 1, t->channels, w, out, stride);
     }
-}
-
-/* A line of points becomes one of pixels. */
-INLINE void join_line(size_t side, const words *m, size_t step, words *out, size_t out_step)
-{
-    const words sum = m[step] + m[2 * step], difference = m[step] - m[2 * step];
-    if (side == QM_SMALL_TILE) {
-        out[0] = m[0] + sum;
-        out[out_step] = difference - m[3 * step];
-        return;
-    }
-    const words far_sum = m[3 * step] + m[4 * step], far_difference = m[3 * step] - m[4 * step];
-    out[0] = m[0] + sum + far_sum;
-    out[out_step] = difference + 2 * far_difference;
-    out[2 * out_step] = sum + 4 * far_sum;
-    out[3 * out_step] = difference + 4 * (2 * far_difference + m[5 * step]);
 }
 
 INLINE vint unscale(size_t side, words sum)
@@ -179,13 +147,16 @@ INLINE void finish_tiles(qm_tiles t, size_t side, const output *o)
     }
 }
 
-static void multiply(const qm_tiles *tiles, const void *panel, size_t columns,
-                     const qm_requant *requant, size_t channel)
+static void multiply(const qm_kernels *kernels, const qm_tiles *tiles, const qm_tile_panel *panel)
 {
-    const size_t size = requant->kind == QM_REQUANT_NONE ? sizeof(float) : 1;
-    output o = {panel,          requant,
-                channel,        columns,
-                channel * size, .usual = columns == COLUMNS && is_usual(requant, channel, VECTORS)};
+    (void)kernels;
+    const qm_requant *requant = panel->requant;
+    const size_t channel = panel->channel,
+                 size = requant->kind == QM_REQUANT_NONE ? sizeof(float) : 1;
+    output o = {
+        panel->weights, requant,
+        channel,        panel->columns,
+        channel * size, .usual = panel->columns == COLUMNS && is_usual(requant, channel, VECTORS)};
     if (o.usual)
         o.stage = load_stage(requant, channel);
     for (size_t point = 0; point < qm_tile_points(tiles->side); point++)
