@@ -5,7 +5,7 @@
 #   make test       all of test-c, test-sanitize, test-interop and lint
 #   make test-torch test the operator library and qmill.torch in PyTorch, a download of gigabytes
 #   make test-vendors run all of tests/vendors; `make test` has its quick part
-#   make test-cross build for Windows and 32-bit Arm, and run that under Wine and QEMU
+#   make test-cross build for Windows and Arm, and run that under Wine and QEMU
 #   make test-docs  run the examples in the docs that build or download; `make test` has the others
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
@@ -13,13 +13,13 @@
 #   make deb        a Debian package, in build/dist/
 #   make clean      remove build/, but keep the models and Python environments in .cache/
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
-#   make bench      speed against ONNX Runtime, peak memory, the operator library, huge graphs
+#   make bench      speed and cost against ONNX Runtime and OpenVINO, operators, huge graphs
 #   make accuracy   accuracy against ONNX Runtime's quantizer
 #   make targets    each target's accuracy, against plain min-max
 #   make modes      the dynamic and weight-only modes, against ONNX Runtime
 #   make survey     18 real models of all kinds, against ONNX Runtime's quantizer
 #
-# ARGS goes to the benchmarks, as in: make bench ARGS="--calib photos --threads 4"
+# ARGS goes to the benchmarks, as in: make bench ARGS="resnet18 --threads 4"
 
 PREFIX ?= /usr/local
 PYTHON ?= python3
@@ -29,9 +29,10 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng \
-    gcc-arm-none-eabi clang qemu-system-arm ccache dpkg-dev file git groff-base
+    gcc-arm-none-eabi clang qemu-system-arm ccache dpkg-dev file git groff-base \
+    gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 CROSS_PACKAGES := gcc-mingw-w64-x86-64-win32 wine wine64 gcc-arm-linux-gnueabihf \
-    libc6-dev-armhf-cross qemu-user
+    libc6-dev-armhf-cross
 NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
@@ -43,6 +44,8 @@ AKIDA_ENV := .cache/venv-akida
 EXECUTORCH := .cache/executorch
 TORCHAO := .cache/torchao
 TRANSFORMERS := detr_resnet50 distilbert gpt2 vit_b16 whisper_tiny_encoder
+TIMED_MODELS := minilm vit_b16 \
+    $(addprefix untrained_,mobilenet_v2 mobilenet_v3_large efficientnet_b0 shufflenet_v2_x1_0)
 C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name '*.cpp')
 
 export QMILL := $(CURDIR)/build/qmill
@@ -140,6 +143,8 @@ lint: test-build $(TEST_ENV)/ready
 	@echo clang-tidy
 	@run-clang-tidy -quiet -p build -j $(JOBS) $(C_FILES) >build/clang-tidy.log 2>&1 \
 	    || { grep -Ev 'clang-tidy.* -p=| generated\.$$' build/clang-tidy.log; false; }
+	clang-tidy --quiet src/kernels/arm/*_neon.c -- -Isrc --target=aarch64-linux-gnu \
+	    -march=armv8.2-a+dotprod -DQM_NEON_FORMS
 	$(TEST_ENV)/bin/ruff check
 	$(TEST_ENV)/bin/ruff format --check
 	$(TEST_ENV)/bin/mypy
@@ -157,8 +162,9 @@ models: $(BENCH_ENV)/ready
 
 bench: all models $(EXECUTORCH)/bridge.so
 	@$(NEED) time
+	$(BENCH_ENV)/bin/python bench/fetch_models.py $(TIMED_MODELS)
 	$(BENCH_ENV)/bin/python bench/speed.py $(ARGS)
-	$(BENCH_ENV)/bin/python bench/memory.py $(ARGS)
+	$(BENCH_ENV)/bin/python bench/costs.py
 	$(BENCH_ENV)/bin/python bench/operators.py
 	$(BENCH_ENV)/bin/python bench/scaling.py
 	QMILL_BUILD=build PYTHONPATH=python $(BENCH_ENV)/bin/python bench/python_cost.py

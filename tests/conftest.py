@@ -57,7 +57,7 @@ class Qmill:
         """The instruction sets that this machine runs, from the plainest up."""
         names = ["scalar", "avx2", "avx512vnni"]
         best = self.json("bench", ROOT / "examples/demo/model.onnx", "--runs", 1)["isa"]
-        return names[: names.index(best) + 1]
+        return names[: names.index(best) + 1] if best in names else ["scalar", best]
 
 
 @pytest.fixture(scope="session")

@@ -170,7 +170,7 @@ typedef struct {
     size_t size;
     qm_engine_kind engine;
     size_t threads;  /* by default, one per processor */
-    const char *isa; /* "scalar", "avx2" or "avx512vnni"; by default, the best that runs here */
+    const char *isa; /* "scalar", "avx2", "avx512vnni" or "neon"; by default, the best here */
     bool profile;    /* time every step, for qm_session_profile() */
 } qm_session_options;
 

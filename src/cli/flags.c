@@ -39,7 +39,7 @@ const flag_entry flag_table[FLAG_COUNT] = {
     [FLAG_NAME] = {"--name", "NAME", "of the files, and the prefix in C (default: the model's)",
                    false},
     [FLAG_ENGINE] = {"--engine", "fast|reference", "the reference engine is plain and slow", false},
-    [FLAG_ISA] = {"--isa", "NAME", "scalar, avx2 or avx512vnni (default: the best here)", false},
+    [FLAG_ISA] = {"--isa", "NAME", "scalar, avx2, avx512vnni or neon (default: the best)", false},
     [FLAG_RUNS] = {"--runs", "N", "how many to time (default: two seconds' worth)", false},
     [FLAG_PROFILE] = {"--profile", NULL, "time each step too", false},
     [FLAG_OPS] = {"--ops", NULL, "list the operators that the models need, for -DQMILL_OPS", false},

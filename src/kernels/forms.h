@@ -9,20 +9,21 @@ void qm_install_window_scalar(qm_kernels *table);
 void qm_install_moves_scalar(qm_kernels *table);
 void qm_install_elementwise_scalar(qm_kernels *table);
 
-void qm_install_moves_avx2(qm_kernels *table);
 void qm_install_dot_avx2(qm_kernels *table);
 void qm_install_paired_avx2(qm_kernels *table);
 void qm_install_depthwise_avx2(qm_kernels *table);
+void qm_install_winograd_avx2(qm_kernels *table);
 void qm_install_dot_avx512(qm_kernels *table);
-extern const qm_winograd qm_winograd_avx2, qm_winograd_floats_avx2;
+void qm_install_dot_neon(qm_kernels *table);
 
-/* x86/lanewise/ is compiled once for each vector width. */
-void qm_install_gemm_avx2(qm_kernels *table);
-void qm_install_gemm_avx512(qm_kernels *table);
-void qm_install_window_avx2(qm_kernels *table);
-void qm_install_window_avx512(qm_kernels *table);
-void qm_install_elementwise_avx2(qm_kernels *table);
-void qm_install_elementwise_avx512(qm_kernels *table);
+/* vector/ is compiled once for each instruction set. */
+#define QM_EACH_VECTOR_FILE(apply, isa)                                                            \
+    apply(qm_install_gemm_##isa) apply(qm_install_tiles_##isa) apply(qm_install_window_##isa)      \
+        apply(qm_install_elementwise_##isa) apply(qm_install_moves_##isa)
+#define QM_DECLARE_INSTALLER(name) void name(qm_kernels *table);
+QM_EACH_VECTOR_FILE(QM_DECLARE_INSTALLER, avx2)
+QM_EACH_VECTOR_FILE(QM_DECLARE_INSTALLER, avx512)
+QM_EACH_VECTOR_FILE(QM_DECLARE_INSTALLER, neon)
 
 /* For the kernels that memory bounds, or that matter less: AVX-512 runs their AVX2 forms. */
 #ifdef QM_X86_KERNELS

@@ -155,7 +155,7 @@ typedef void qm_interleave_fn(size_t count, const uint8_t *x, size_t stride, uin
 
 /* ---- The table ---- */
 
-typedef enum { QM_ISA_SCALAR, QM_ISA_AVX2, QM_ISA_AVX512_VNNI, QM_ISA_COUNT } qm_isa;
+typedef enum { QM_ISA_SCALAR, QM_ISA_AVX2, QM_ISA_AVX512_VNNI, QM_ISA_NEON, QM_ISA_COUNT } qm_isa;
 extern const char *const qm_isa_names[QM_ISA_COUNT];
 
 typedef struct {
@@ -164,6 +164,7 @@ typedef struct {
     qm_gemm_u8_form gemm_u8_paired; /* if set, it is faster, but needs qm_pairs_are_safe() */
     qm_gemm_f32_fn *gemm_f32;
     qm_tile gemm_f32_tile;
+    const struct qm_winograd *winograd_u8, *winograd_f32; /* may be NULL */
 
     qm_depthwise_u8_fn *depthwise_u8;
     qm_block depthwise_u8_block;

@@ -10,5 +10,10 @@ const qm_block_kernels *qm_block_kernels_for(qm_isa isa)
 
 const qm_curve_kernels *qm_curve_kernels_for(qm_isa isa)
 {
-    return QM_FORM(isa, NULL, &qm_curves_avx2);
+#if defined QM_X86_KERNELS || defined QM_NEON_KERNELS
+    if (isa != QM_ISA_SCALAR)
+        return &qm_vector_curves;
+#endif
+    (void)isa;
+    return NULL;
 }

@@ -1,6 +1,10 @@
 #include "kernels/forms.h"
 
-const char *const qm_isa_names[] = {"scalar", "avx2", "avx512vnni"};
+#if defined QM_NEON_KERNELS && defined __linux__
+#include <sys/auxv.h>
+#endif
+
+const char *const qm_isa_names[] = {"scalar", "avx2", "avx512vnni", "neon"};
 
 bool qm_isa_available(qm_isa isa)
 {
@@ -12,6 +16,12 @@ bool qm_isa_available(qm_isa isa)
     if (isa == QM_ISA_AVX512_VNNI)
         return avx2 && __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
                __builtin_cpu_supports("avx512vnni");
+#elif defined QM_NEON_KERNELS && defined __linux__
+    if (isa == QM_ISA_NEON)
+        return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#elif defined QM_NEON_KERNELS && defined __ARM_FEATURE_DOTPROD
+    if (isa == QM_ISA_NEON)
+        return true;
 #endif
     return isa == QM_ISA_SCALAR;
 }
@@ -24,6 +34,8 @@ qm_isa qm_isa_best(void)
     return (qm_isa)isa;
 }
 
+#define INSTALL(installer) installer(&table);
+
 qm_kernels qm_kernels_for(qm_isa isa)
 {
     qm_kernels table = {.isa = isa};
@@ -32,20 +44,20 @@ qm_kernels qm_kernels_for(qm_isa isa)
     qm_install_elementwise_scalar(&table);
     qm_install_moves_scalar(&table);
 #ifdef QM_X86_KERNELS
-    if (isa != QM_ISA_SCALAR)
-        qm_install_moves_avx2(&table);
     if (isa == QM_ISA_AVX2) {
         qm_install_dot_avx2(&table);
         qm_install_paired_avx2(&table);
         qm_install_depthwise_avx2(&table);
-        qm_install_gemm_avx2(&table);
-        qm_install_window_avx2(&table);
-        qm_install_elementwise_avx2(&table);
+        qm_install_winograd_avx2(&table);
+        QM_EACH_VECTOR_FILE(INSTALL, avx2)
     } else if (isa == QM_ISA_AVX512_VNNI) {
         qm_install_dot_avx512(&table);
-        qm_install_gemm_avx512(&table);
-        qm_install_window_avx512(&table);
-        qm_install_elementwise_avx512(&table);
+        QM_EACH_VECTOR_FILE(INSTALL, avx512)
+    }
+#elif defined QM_NEON_KERNELS
+    if (isa == QM_ISA_NEON) {
+        qm_install_dot_neon(&table);
+        QM_EACH_VECTOR_FILE(INSTALL, neon)
     }
 #endif
     return table;

@@ -1,18 +1,5 @@
 #include "kernels/winograd.h"
 
-#include "kernels/forms.h"
-
-const qm_winograd *qm_winograd_for(qm_isa isa, bool integer)
-{
-#ifdef QM_X86_KERNELS
-    if (isa == QM_ISA_AVX2 || (isa == QM_ISA_AVX512_VNNI && !integer))
-        return integer ? &qm_winograd_avx2 : &qm_winograd_floats_avx2;
-#endif
-    (void)isa;
-    (void)integer;
-    return NULL;
-}
-
 size_t qm_winograd_width(const qm_kernels *kernels, bool integer)
 {
     return integer ? QM_TILE_COLUMNS : kernels->gemm_f32_tile.columns;

@@ -36,7 +36,7 @@ typedef struct {
     const void *const *inputs; /* [tile][point]: where its channel 0 is */
     void *const *outputs;      /* [tile][pixel]: where its channel 0 goes, or NULL */
     void *transformed; /* room for [point][tile][channel], as int16 or float, and the gaps */
-    void *sums;        /* room for a panel's columns at each point of each tile; 32-byte aligned */
+    void *sums; /* room for a panel's columns at each point of each tile; aligned to a cache line */
 } qm_tiles;
 
 /* From one point to the next. The gap keeps them from falling into one set of the cache. */
@@ -53,13 +53,16 @@ typedef struct {
     qm_bounds bounds;          /* for floats */
 } qm_tile_panel;
 
-typedef struct {
+typedef struct qm_winograd {
     void (*transform)(const qm_tiles *tiles);
     void (*multiply)(const qm_kernels *kernels, const qm_tiles *tiles, const qm_tile_panel *panel);
 } qm_winograd;
 
 /* NULL if the instruction set has none. */
-const qm_winograd *qm_winograd_for(qm_isa isa, bool integer);
+static inline const qm_winograd *qm_winograd_for(const qm_kernels *kernels, bool integer)
+{
+    return integer ? kernels->winograd_u8 : kernels->winograd_f32;
+}
 
 /* The filters in a panel. */
 size_t qm_winograd_width(const qm_kernels *kernels, bool integer);

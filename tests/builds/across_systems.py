@@ -43,6 +43,15 @@ def arm(folder):
     return System(prefix, ("arm-linux-gnueabihf-gcc", link), (*launcher, "-E", search))
 
 
+def arm64(folder):
+    options = (toolchain("arm64"), f"-DQMILL_PROTOBUF_C_SOURCE={LIBRARIES}/protobuf-c")
+    prefix = install(folder, *options, "-DQMILL_RUNTIME_ONLY=ON", "-DQMILL_THREADS=OFF")
+    build_example(prefix, toolchain("arm64"))
+    launcher = ("qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu")
+    search = f"LD_LIBRARY_PATH={prefix}/lib"
+    return System(prefix, ("aarch64-linux-gnu-gcc",), (*launcher, "-E", search))
+
+
 def windows(folder):
     source = f"-DQMILL_PROTOBUF_C_SOURCE={LIBRARIES}/protobuf-c"
     prefix = install(folder, toolchain("mingw-w64"), source, "-DQMILL_THREADS=OFF")
@@ -51,7 +60,7 @@ def windows(folder):
     return System(prefix, ("x86_64-w64-mingw32-gcc",), ("wine",), ".exe", **wine)
 
 
-@pytest.fixture(scope="module", params=[arm, windows])
+@pytest.fixture(scope="module", params=[arm, arm64, windows])
 def system(request, tmp_path_factory):
     return request.param(tmp_path_factory.mktemp(request.param.__name__))
 
@@ -95,7 +104,7 @@ def test_the_operator_library_runs_the_manuals_example(system, tmp_path):
     ],
 )
 def test_a_size_beyond_32_bits_is_not_cut_short(system, run_model, tmp_path, nodes):
-    if system.suffix:
+    if system.launcher[0] != "qemu-arm":
         pytest.skip("sizes have 64 bits there")
     header = '<ir_version: 8, opset_import: ["": 17]> g (float[1,1,2,2] x) => (float[a,b,c,d] y)'
     onnx.save(onnx.parser.parse_model(f"{header} {{ {nodes} }}"), tmp_path / "m.onnx")

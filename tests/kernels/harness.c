@@ -142,6 +142,8 @@ static size_t first_difference(const trial *wanted, const trial *got)
 static void compare_forms(void **state)
 {
     const kernel_case *c = *state;
+    const char *asked = getenv("QMILL_TRIALS"); /* fewer, for an emulator */
+    const unsigned long trials = asked ? strtoul(asked, NULL, 10) : TRIALS;
     const qm_kernels scalar = qm_kernels_for(QM_ISA_SCALAR);
     for (qm_isa isa = QM_ISA_SCALAR + 1; isa < QM_ISA_COUNT; isa++) {
         qm_kernels kernels;
@@ -153,7 +155,7 @@ static void compare_forms(void **state)
             print_message("%s cannot run here, and is not tested\n", qm_isa_names[isa]);
             continue;
         }
-        for (unsigned seed = 0; seed < TRIALS; seed++) {
+        for (unsigned seed = 0; seed < trials; seed++) {
             trial wanted, got;
             run_trial(&wanted, c, QM_ISA_SCALAR, &scalar, seed, false);
             run_trial(&got, c, isa, &kernels, seed, false);

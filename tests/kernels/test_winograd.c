@@ -63,8 +63,7 @@ static void lay_out(trial *t, qm_tiles *tiles, size_t width, const uint8_t *x, s
 static void run(trial *t, qm_tiles *tiles, const qm_filters *f, const void *x, void *y,
                 qm_tile_panel panel)
 {
-    const qm_winograd *kernel =
-        qm_isa_available(t->isa) ? qm_winograd_for(t->isa, f->integer) : NULL;
+    const qm_winograd *kernel = qm_winograd_for(&t->kernels, f->integer);
     const size_t width = qm_winograd_width(&t->kernels, f->integer),
                  bytes = qm_winograd_panel_bytes(f, tiles->side, width);
     const bool gives_codes = f->integer && panel.requant->kind != QM_REQUANT_NONE;

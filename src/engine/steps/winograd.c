@@ -142,7 +142,7 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
     const qm_call *call = group->call;
     const size_t filters = (size_t)call->out[0].shape.dims[1];
     qm_window window;
-    return qm_winograd_for(plan->runtime.kernels.isa, qm_product_of(call).integer) &&
+    return qm_winograd_for(&plan->runtime.kernels, qm_product_of(call).integer) &&
            call->in[0]->shape.rank == 4 && qm_attr_int(call->node, "group", 1) == 1 &&
            qm_weights_are_constant(call) && qm_weights_fit(call, filters) &&
            !qm_weights_have_zero_points(call) &&
@@ -188,7 +188,7 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     const qm_call *call = group->call;
     qm_window window;
     QM_TRY(qm_window_of(call, qm_product_of(call).weight, &window));
-    state s = {qm_winograd_for(plan->runtime.kernels.isa, qm_product_of(call).integer),
+    state s = {qm_winograd_for(&plan->runtime.kernels, qm_product_of(call).integer),
                .rows = window.axes[QM_HEIGHT], .columns = window.axes[QM_WIDTH],
                .side = choose_side(&window)};
     s.down = tiles_along(&s.rows, s.side);

@@ -2,7 +2,7 @@
  */
 #include "kernels/blocks.h"
 
-#include "kernels/x86/across_avx2.h"
+#include "kernels/vector/vec.h"
 
 enum {
     VECTORS = QM_BLOCK_COLUMNS / LANES,

@@ -1,5 +1,5 @@
 /* Integer dot products on VNNI, whose vpdpbusd adds four uint8 * int8 products to each lane. */
-#include "kernels/x86/vec.h"
+#include "kernels/vector/vec.h"
 
 enum { ROWS = 6, STEP = 4, PIXELS = 4 };
 

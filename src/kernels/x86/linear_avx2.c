@@ -1,6 +1,6 @@
 /* Dot products of rows of x with rows of weights, which are scaled as they are read. A tile of any
  * shape adds the same terms in the same order, so no result depends on the other rows. */
-#include "kernels/x86/across_avx2.h"
+#include "kernels/vector/vec.h"
 #include "kernels/x86/typed_avx2.h"
 
 enum {

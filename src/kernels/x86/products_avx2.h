@@ -2,7 +2,7 @@
 #ifndef QM_KERNELS_X86_PRODUCTS_AVX2_H
 #define QM_KERNELS_X86_PRODUCTS_AVX2_H
 
-#include "kernels/x86/vec.h"
+#include "kernels/vector/vec.h"
 
 enum { ROWS = 6, VECTORS = 2, COLUMNS = VECTORS * LANES };
 

@@ -4,7 +4,7 @@
 #define QM_KERNELS_X86_TYPED_AVX2_H
 
 #include "kernels/typed_forms.h"
-#include "kernels/x86/vec.h"
+#include "kernels/vector/vec.h"
 
 INLINE vfloat narrow_doubles(__m256d low, __m256d high)
 {

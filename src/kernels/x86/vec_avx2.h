@@ -1,4 +1,4 @@
-/* The vocabulary of x86/vec.h, in 256 bits. */
+/* The vocabulary of vector/vec.h, in 256 bits. */
 #ifndef QM_KERNELS_X86_VEC_AVX2_H
 #define QM_KERNELS_X86_VEC_AVX2_H
 
@@ -141,6 +141,20 @@ INLINE vint look_up(vint bytes, const vtable *table)
         __asm__("" : "+x"(index), "+x"(low), "+x"(high)); /* or GCC reorders them, and spills */
     }
     return _mm256_blendv_epi8(low, high, bytes);
+}
+
+INLINE float sum_of_lanes(vfloat value)
+{
+    const __m128 four = _mm256_castps256_ps128(value) + _mm256_extractf128_ps(value, 1);
+    const __m128 two = four + _mm_movehl_ps(four, four);
+    return two[0] + two[1];
+}
+
+INLINE float largest_lane(vfloat value)
+{
+    const __m128 four = _mm_max_ps(_mm256_castps256_ps128(value), _mm256_extractf128_ps(value, 1));
+    const __m128 two = _mm_max_ps(four, _mm_movehl_ps(four, four));
+    return two[0] > two[1] ? two[0] : two[1];
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* The vocabulary of x86/vec.h, in 512 bits. */
+/* The vocabulary of vector/vec.h, in 512 bits. */
 #ifndef QM_KERNELS_X86_VEC_AVX512_H
 #define QM_KERNELS_X86_VEC_AVX512_H
 

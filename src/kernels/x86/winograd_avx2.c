@@ -1,5 +1,5 @@
+#include "kernels/vector/winograd_lines.h"
 #include "kernels/x86/products_avx2.h"
-#include "kernels/x86/winograd_lines.h"
 
 /* Unsigned, so that they wrap. */
 typedef uint16_t shorts __attribute__((vector_size(sizeof(vint))));
@@ -167,4 +167,8 @@ static void multiply(const qm_kernels *kernels, const qm_tiles *tiles, const qm_
         finish_tiles(*tiles, QM_LARGE_TILE, &o);
 }
 
-const qm_winograd qm_winograd_avx2 = {transform, multiply};
+void qm_install_winograd_avx2(qm_kernels *table)
+{
+    static const qm_winograd form = {transform, multiply};
+    table->winograd_u8 = &form;
+}

@@ -2,6 +2,8 @@
 
 #include "kernels/forms.h"
 
+#define INSTALL(installer) installer(table);
+
 /* The build renames these functions, as it does where they are defined. */
 bool emulated_kernels(qm_isa isa, qm_kernels *table)
 {
@@ -9,9 +11,7 @@ bool emulated_kernels(qm_isa isa, qm_kernels *table)
 #ifdef HAVE_SIMDE
     if (isa == QM_ISA_AVX512_VNNI) {
         qm_install_dot_avx512(table);
-        qm_install_gemm_avx512(table);
-        qm_install_window_avx512(table);
-        qm_install_elementwise_avx512(table);
+        QM_EACH_VECTOR_FILE(INSTALL, avx512)
         return true;
     }
 #endif

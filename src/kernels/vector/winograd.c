@@ -1,7 +1,7 @@
 /* Winograd's tiles in float. The products are those of the table's gemm_f32. */
 #include <math.h>
 
-#include "kernels/x86/winograd_lines.h"
+#include "kernels/vector/winograd_lines.h"
 
 DEFINE_TRANSFORM_LINE(vfloat)
 DEFINE_JOIN_LINE(vfloat)
@@ -15,7 +15,7 @@ INLINE void transform_tiles(qm_tiles t, size_t side)
             for (size_t x = 0; x < width; x++) {
                 UNROLL
                 for (size_t y = 0; y < width; y++)
-                    d[y * width + x] = _mm256_loadu_ps((const float *)t.inputs[y * width + x] + c);
+                    d[y * width + x] = V(loadu_ps)((const float *)t.inputs[y * width + x] + c);
                 transform_line(side, d + x, width);
             }
             float *out = (float *)t.transformed + tile * t.channels + c;
@@ -23,7 +23,7 @@ INLINE void transform_tiles(qm_tiles t, size_t side)
                 transform_line(side, d + y * width, 1);
                 UNROLL
                 for (size_t x = 0; x < width; x++, out += qm_point_stride(&t))
-                    _mm256_storeu_ps(out, d[y * width + x]);
+                    V(storeu_ps)(out, d[y * width + x]);
             }
         }
     }
@@ -79,4 +79,8 @@ static void multiply(const qm_kernels *kernels, const qm_tiles *tiles, const qm_
         finish_tiles(*tiles, QM_LARGE_TILE, width / LANES, panel);
 }
 
-const qm_winograd qm_winograd_floats_avx2 = {transform, multiply};
+void INSTALL(tiles)(qm_kernels *table)
+{
+    static const qm_winograd form = {transform, multiply};
+    table->winograd_f32 = &form;
+}

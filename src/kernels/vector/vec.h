@@ -1,19 +1,19 @@
-/* What the x86 kernels are written in, at the width that the file is compiled for.
+/* What the SIMD kernels are written in. The files beside this one are compiled for each instruction
+ * set, which defines:
  *
  *   vfloat, vint, LANES       vectors, and how many 32-bit lanes they have
- *   V(add_ps)                 an intrinsic that both widths have
+ *   V(add_ps)                 an operation, by the name that it has on x86
  *   load_*, store_*           touch only the first `count` elements, and load zeros for the rest
  *   load_widened              LANES bytes, as 32-bit lanes
  *   order_packed              puts the result of packing four vectors to bytes in order
- *   shift_and_saturate        an arithmetic shift of 64-bit lanes, clamped to +-INT32_MAX
- *   take_odd_lanes            the even lanes of one vector with the odd lanes of another
+ *   round_even, scale_fixed   as in requant.h, for results that fit a byte
+ *   multiply_steps            (a - a_zero) * (b - b_zero), for lanes that hold bytes
  *   load_table, look_up       table[byte] for each byte
+ *   vpiece, pick_bytes        one step of a qm_shuffle
  *
  * Byte kernels work on a quad: the four vectors of lanes that pack into one vector of bytes. */
-#ifndef QM_KERNELS_X86_VEC_H
-#define QM_KERNELS_X86_VEC_H
-
-#include <immintrin.h>
+#ifndef QM_KERNELS_VECTOR_VEC_H
+#define QM_KERNELS_VECTOR_VEC_H
 
 #include "kernels/forms.h"
 
@@ -21,10 +21,10 @@
 #define INLINE __attribute__((always_inline)) static inline
 #define UNROLL _Pragma("GCC unroll 24")
 
-#ifdef __AVX512VNNI__
-#include "kernels/x86/vec_avx512.h"
+#ifdef QM_NEON_FORMS
+#include "kernels/arm/vec_neon.h"
 #else
-#include "kernels/x86/vec_avx2.h"
+#include "kernels/x86/vec_x86.h"
 #endif
 
 enum { QUAD = 4, QUAD_LANES = QUAD * LANES };
@@ -37,12 +37,6 @@ INLINE vint zero_ints(void)
 INLINE vfloat bound(vfloat value, qm_bounds bounds)
 {
     return V(min_ps)(V(set1_ps)(bounds.max), V(max_ps)(V(set1_ps)(bounds.min), value));
-}
-
-/* As qm_round_even(), for what fits a byte. NaN and very low values convert to INT32_MIN. */
-INLINE vint round_even(vfloat value)
-{
-    return V(cvtps_epi32)(V(min_ps)(V(set1_ps)(0x1p22F), value));
 }
 
 /* The output's codes, held in registers across a loop. */
@@ -71,27 +65,6 @@ INLINE vint clamp_codes(vint bytes, vcodes codes)
 INLINE vint narrow(const vint quad[QUAD], vcodes codes)
 {
     return clamp_codes(order_packed(pack_codes(quad, codes)), codes);
-}
-
-/* The even lanes' part of qm_scale_fixed(), up to its second shift. */
-INLINE vint scale_even_lanes(vint sum, vint multiplier, vint shift)
-{
-    const vint one = take_odd_lanes(V(set1_epi32)(1), zero_ints());
-    const vint count = take_odd_lanes(shift, zero_ints());
-    const vint half = V(sllv_epi64)(one, V(sub_epi64)(count, one));
-    return shift_and_saturate(V(add_epi64)(V(mul_epi32)(sum, multiplier), half), count);
-}
-
-INLINE vint scale_fixed(vint sum, vint multiplier, vint shift, vint second_shift)
-{
-    const vint even = scale_even_lanes(sum, multiplier, shift);
-    const vint odd = scale_even_lanes(V(srli_epi64)(sum, 32), V(srli_epi64)(multiplier, 32),
-                                      V(srli_epi64)(shift, 32));
-    const vint high = take_odd_lanes(even, V(slli_epi64)(odd, 32));
-    const vint half = V(srli_epi32)(V(sllv_epi32)(V(set1_epi32)(1), second_shift), 1);
-    const vint size = V(srlv_epi32)(V(add_epi32)(V(abs_epi32)(high), half), second_shift);
-    const vint sign = V(srai_epi32)(high, 31);
-    return V(sub_epi32)(size ^ sign, sign);
 }
 
 /* Scales the sums of LANES channels from `channel` on. narrow() does the rest. */

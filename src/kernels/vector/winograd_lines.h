@@ -1,8 +1,8 @@
 /* Winograd's transforms along one line of a tile, for vectors of any `type`. */
-#ifndef QM_KERNELS_X86_WINOGRAD_LINES_H
-#define QM_KERNELS_X86_WINOGRAD_LINES_H
+#ifndef QM_KERNELS_VECTOR_WINOGRAD_LINES_H
+#define QM_KERNELS_VECTOR_WINOGRAD_LINES_H
 
-#include "kernels/x86/vec.h"
+#include "kernels/vector/vec.h"
 
 enum { MOST_WIDTH = QM_LARGE_TILE + 2, MOST_POINTS = MOST_WIDTH * MOST_WIDTH };
 

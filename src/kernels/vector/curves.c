@@ -1,6 +1,6 @@
 #include "kernels/curves.h"
 
-#include "kernels/x86/across_avx2.h"
+#include "kernels/vector/vec.h"
 
 /* A function of each lane, as a kernel. */
 #define CURVE(name, function)                                                                      \
@@ -8,14 +8,14 @@
     {                                                                                              \
         size_t i = 0;                                                                              \
         for (; i + LANES <= count; i += LANES)                                                     \
-            _mm256_storeu_ps(y + i, function(_mm256_loadu_ps(x + i)));                             \
+            V(storeu_ps)(y + i, function(V(loadu_ps)(x + i)));                                     \
         if (i < count)                                                                             \
             store_floats(y + i, count - i, function(load_floats(x + i, count - i)));               \
     }
 
 INLINE vfloat spread(float value)
 {
-    return _mm256_set1_ps(value);
+    return V(set1_ps)(value);
 }
 
 INLINE vfloat polynomial(vfloat x, const float *coefficients, size_t count)
@@ -23,7 +23,7 @@ INLINE vfloat polynomial(vfloat x, const float *coefficients, size_t count)
     vfloat sum = spread(coefficients[count - 1]);
     UNROLL
     for (size_t i = count - 1; i > 0; i--)
-        sum = _mm256_fmadd_ps(sum, x, spread(coefficients[i - 1]));
+        sum = V(fmadd_ps)(sum, x, spread(coefficients[i - 1]));
     return sum;
 }
 
@@ -42,13 +42,12 @@ INLINE exponential split_exp(vfloat x)
                                    1.0F / 120, 1.0F / 720, 1.0F / 5040};
     const float log_2_head = 0x1.63p-1F, log_2_tail = -2.12194440e-4F;
     x = bound(x, (qm_bounds){-88, 89});
-    const vfloat shifted = _mm256_fmadd_ps(x, spread(log2_e), spread(exponent_shift)),
+    const vfloat shifted = V(fmadd_ps)(x, spread(log2_e), spread(exponent_shift)),
                  n = shifted - exponent_shift;
-    const vfloat r =
-        _mm256_fnmadd_ps(n, spread(log_2_tail), _mm256_fnmadd_ps(n, spread(log_2_head), x));
+    const vfloat r = V(fnmadd_ps)(n, spread(log_2_tail), V(fnmadd_ps)(n, spread(log_2_head), x));
     return (exponential){
-        (vfloat)_mm256_slli_epi32((vint)shifted, 23),
-        _mm256_fmadd_ps(r * r, polynomial(r, taylor, sizeof taylor / sizeof *taylor), r)};
+        (vfloat)V(slli_epi32)((vint)shifted, 23),
+        V(fmadd_ps)(r * r, polynomial(r, taylor, sizeof taylor / sizeof *taylor), r)};
 }
 
 INLINE vfloat exp_of(vfloat x)
@@ -59,7 +58,7 @@ INLINE vfloat exp_of(vfloat x)
 
 INLINE vfloat size_of(vfloat x)
 {
-    return _mm256_andnot_ps(spread(-0.0F), x);
+    return (vfloat)((vint)x & ~(vint)spread(-0.0F));
 }
 
 INLINE vfloat sigmoid_of(vfloat x)
@@ -70,9 +69,9 @@ INLINE vfloat sigmoid_of(vfloat x)
 /* From exp(2x) - 1, which keeps its precision near zero. */
 INLINE vfloat tanh_of(vfloat x)
 {
-    const exponential e = split_exp(2 * _mm256_min_ps(spread(10), size_of(x)));
-    const vfloat grown = _mm256_fmadd_ps(e.power, e.rest, e.power - 1);
-    return _mm256_or_ps(grown / (grown + 2), _mm256_and_ps(spread(-0.0F), x));
+    const exponential e = split_exp(2 * V(min_ps)(spread(10), size_of(x)));
+    const vfloat grown = V(fmadd_ps)(e.power, e.rest, e.power - 1);
+    return (vfloat)((vint)(grown / (grown + 2)) | ((vint)spread(-0.0F) & (vint)x));
 }
 
 /* 2^x for x up to 0, with half the operations of exp_of(). It is 0 from -126.5 down. The quintic is
@@ -81,9 +80,9 @@ INLINE vfloat halvings_of(vfloat x)
 {
     static const float quintic[] = {
         1, 0.693146978F, 0.24022242F, 0.0555073376F, 0.00967151798F, 0.00132647423F};
-    x = _mm256_max_ps(spread(-127), x);
+    x = V(max_ps)(spread(-127), x);
     const vfloat shifted = x + exponent_shift;
-    return (vfloat)_mm256_slli_epi32((vint)shifted, 23) *
+    return (vfloat)V(slli_epi32)((vint)shifted, 23) *
            polynomial(x - (shifted - exponent_shift), quintic, sizeof quintic / sizeof *quintic);
 }
 
@@ -98,16 +97,16 @@ INLINE vfloat gelu_of(vfloat x)
                                    0.00788569867F,
                                    -0.000711021807F,
                                    2.65748066e-05F};
-    const vfloat size = _mm256_min_ps(spread(6), size_of(x));
+    const vfloat size = V(min_ps)(spread(6), size_of(x));
     const vfloat tail = halvings_of(polynomial(size, sextic, sizeof sextic / sizeof *sextic));
-    return _mm256_fnmadd_ps(size, tail, _mm256_max_ps(spread(0), x));
+    return V(fnmadd_ps)(size, tail, V(max_ps)(spread(0), x));
 }
 
 /* (1 + tanh(u)) / 2 is the sigmoid of 2u. */
 INLINE vfloat tanh_gelu_of(vfloat x)
 {
     const float linear = -2 * 0.79788456F, cubic = linear * 0.044715F;
-    return x / (1 + exp_of(x * _mm256_fmadd_ps(x * x, spread(cubic), spread(linear))));
+    return x / (1 + exp_of(x * V(fmadd_ps)(x * x, spread(cubic), spread(linear))));
 }
 
 CURVE(sigmoid, sigmoid_of)
@@ -115,11 +114,17 @@ CURVE(hyperbolic, tanh_of)
 CURVE(gelu, gelu_of)
 CURVE(tanh_gelu, tanh_gelu_of)
 
+/* The first `count` lanes of one vector, and the others of `rest`. */
+INLINE vfloat blend(size_t count, vfloat first, vfloat rest)
+{
+    return (vfloat)(((vint)first & first_lanes(count)) | ((vint)rest & ~first_lanes(count)));
+}
+
 INLINE vfloat load_or(const float *x, size_t count, float filler)
 {
     if (count >= LANES)
-        return _mm256_loadu_ps(x);
-    return _mm256_blendv_ps(spread(filler), load_floats(x, count), (vfloat)first_lanes(count));
+        return V(loadu_ps)(x);
+    return blend(count, load_floats(x, count), spread(filler));
 }
 
 /* The three passes of a softmax, for `count` elements from `i` on. Each gives what it folds. */
@@ -129,11 +134,9 @@ INLINE vfloat add_mask(const qm_scores *s, size_t row, size_t i, size_t count, v
     const size_t at = row * s->columns + i;
     const vfloat mask =
         s->mask ? load_floats(s->mask + row * s->mask_stride + i, count) : spread(0);
-    const vfloat score = _mm256_fmadd_ps(load_floats(s->x + at, count), spread(s->factor), mask);
+    const vfloat score = V(fmadd_ps)(load_floats(s->x + at, count), spread(s->factor), mask);
     store_floats(s->y + at, count, score);
-    return _mm256_max_ps(
-        count < LANES ? _mm256_blendv_ps(largest, score, (vfloat)first_lanes(count)) : score,
-        largest);
+    return V(max_ps)(count < LANES ? blend(count, score, largest) : score, largest);
 }
 
 INLINE vfloat exponentiate(float *y, size_t count, float most, vfloat sums)
@@ -143,9 +146,9 @@ INLINE vfloat exponentiate(float *y, size_t count, float most, vfloat sums)
     return sums + term;
 }
 
-INLINE void share_out(float *y, size_t count, float share, vfloat kept)
+INLINE void share_out(float *y, size_t count, float share, vint kept)
 {
-    store_floats(y, count, _mm256_and_ps(load_floats(y, count) * share, kept));
+    store_floats(y, count, (vfloat)((vint)(load_floats(y, count) * share) & kept));
 }
 
 /* A pass waits for the end of the one before, so each takes several rows in turn. */
@@ -169,8 +172,7 @@ INLINE void softmax_rows(const qm_scores *s, size_t first, size_t end, float *fo
     for (size_t row = first; row < end; row++) {
         float *y = s->y + row * s->columns;
         const float share = 1 / folded[row - first];
-        const vfloat kept =
-            (vfloat)_mm256_set1_epi32(s->clears_nan && __builtin_isnan(share) ? 0 : -1);
+        const vint kept = V(set1_epi32)(s->clears_nan && __builtin_isnan(share) ? 0 : -1);
         for (size_t i = 0; i < whole; i += LANES)
             share_out(y + i, LANES, share, kept);
         if (rest)
@@ -189,7 +191,7 @@ static void softmax(const qm_scores *scores)
 
 INLINE vfloat add_power(vfloat sum, vfloat x, bool squared)
 {
-    return squared ? _mm256_fmadd_ps(x, x, sum) : _mm256_add_ps(sum, x);
+    return squared ? V(fmadd_ps)(x, x, sum) : V(add_ps)(sum, x);
 }
 
 /* The mean of x - centre, or of its square. Four sums hide the latency of adding. */
@@ -200,7 +202,7 @@ INLINE float moment(size_t count, const float *x, float centre, bool squared)
     for (; i + QUAD_LANES <= count; i += QUAD_LANES) {
         UNROLL
         for (size_t v = 0; v < QUAD; v++) {
-            const vfloat d = _mm256_loadu_ps(x + i + v * LANES) - centre;
+            const vfloat d = V(loadu_ps)(x + i + v * LANES) - centre;
             sums[v] = add_power(sums[v], d, squared);
         }
     }
@@ -215,9 +217,9 @@ INLINE void rescale(const float *x, float *y, size_t i, size_t count, float mean
                     qm_norm n)
 {
     store_floats(y + i, count,
-                 _mm256_fmadd_ps((load_floats(x + i, count) - mean) * factor,
-                                 load_floats(n.scale + i, count),
-                                 n.bias ? load_floats(n.bias + i, count) : spread(0)));
+                 V(fmadd_ps)((load_floats(x + i, count) - mean) * factor,
+                             load_floats(n.scale + i, count),
+                             n.bias ? load_floats(n.bias + i, count) : spread(0)));
 }
 
 static void normalize(size_t count, const float *x, float *y, const qm_norm *norm)
@@ -226,7 +228,7 @@ static void normalize(size_t count, const float *x, float *y, const qm_norm *nor
     float mean = n.centred ? moment(count, x, 0, false) : 0;
     if (n.centred) /* a second round, for a mean that dwarfs the spread */
         mean += moment(count, x, mean, false);
-    const float factor = 1 / _mm256_sqrt_ps(spread(moment(count, x, mean, true) + n.epsilon))[0];
+    const float factor = 1 / V(sqrt_ps)(spread(moment(count, x, mean, true) + n.epsilon))[0];
     size_t i = 0;
     for (; i + LANES <= count; i += LANES)
         rescale(x, y, i, LANES, mean, factor, n);
@@ -244,9 +246,8 @@ INLINE void weigh_strip(size_t rows, size_t stride, size_t count, const float *w
         UNROLL
         for (size_t v = 0; v < STRIP_VECTORS; v++)
             if (v * LANES < count)
-                sums[v] =
-                    _mm256_fmadd_ps(spread(weights[row]),
-                                    load_floats(matrix + v * LANES, count - v * LANES), sums[v]);
+                sums[v] = V(fmadd_ps)(spread(weights[row]),
+                                      load_floats(matrix + v * LANES, count - v * LANES), sums[v]);
     }
     UNROLL
     for (size_t v = 0; v < STRIP_VECTORS; v++)
@@ -269,11 +270,11 @@ static void dot_rows(size_t depth, size_t columns, const float *x, const float *
     for (size_t column = 0; column < columns; column++, matrix += depth) {
         vfloat sums = spread(0);
         for (size_t k = 0; k < depth; k += LANES)
-            sums = _mm256_fmadd_ps(load_floats(x + k, depth - k),
-                                   load_floats(matrix + k, depth - k), sums);
+            sums = V(fmadd_ps)(load_floats(x + k, depth - k), load_floats(matrix + k, depth - k),
+                               sums);
         y[column] = sum_of_lanes(sums);
     }
 }
 
-const qm_curve_kernels qm_curves_avx2 = {sigmoid, hyperbolic, gelu,       tanh_gelu,
-                                         softmax, normalize,  weigh_rows, dot_rows};
+const qm_curve_kernels qm_vector_curves = {sigmoid, hyperbolic, gelu,       tanh_gelu,
+                                           softmax, normalize,  weigh_rows, dot_rows};

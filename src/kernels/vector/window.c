@@ -1,5 +1,5 @@
 /* Pooling, and the float depthwise convolution. */
-#include "kernels/x86/vec.h"
+#include "kernels/vector/vec.h"
 
 enum { PIXELS = 4 };
 

@@ -1,6 +1,6 @@
 /* Each byte kernel has a body for one quad, which is inlined twice: with a constant count for whole
  * quads, and once more for the rest. */
-#include "kernels/x86/vec.h"
+#include "kernels/vector/vec.h"
 
 INLINE vint load_quarter(const uint8_t *x, size_t count, size_t v)
 {
@@ -63,9 +63,8 @@ INLINE void multiply_quad(size_t count, const uint8_t *a, const uint8_t *b, uint
     vint quad[QUAD];
     UNROLL
     for (size_t v = 0; v < QUAD; v++) {
-        /* Subtracting in 16 bits leaves the high halves zero, so this is one product a lane. */
-        const vint product = V(madd_epi16)(V(sub_epi16)(load_quarter(a, count, v), a_zero),
-                                           V(sub_epi16)(load_quarter(b, count, v), b_zero));
+        const vint product =
+            multiply_steps(load_quarter(a, count, v), a_zero, load_quarter(b, count, v), b_zero);
         quad[v] = scale_all(product, requant);
     }
     store_bytes(y, count, narrow(quad, codes_of(requant->zero_point, requant->min, requant->max)));
