@@ -50,7 +50,7 @@ C_FILES = $(shell find include src tests examples bench -name '*.[ch]' -o -name 
 
 export QMILL := $(CURDIR)/build/qmill
 # With paths relative to this, the builds that the tests make with pip find their objects in ccache.
-export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_BASEDIR ?= $(CURDIR)
 
 .PHONY: wheel deb test-docs
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
@@ -96,6 +96,7 @@ wheel: $(WHEEL_ENV)/ready
 deb: all
 	@$(NEED) dpkg-dev file
 	cpack --config build/CPackConfig.cmake -B build/dist
+	@rm -r build/dist/_CPack_Packages
 
 clean:
 	rm -rf build
@@ -128,8 +129,8 @@ test-torch: all $(TORCHAO)/ready $(EXECUTORCH)/ready
 	PYTHONPATH=$(TORCHAO) $(BENCH_ENV)/bin/pytest tests/python/in_torch*.py \
 	    tests/docs/in_torch_page.py
 
-test-docs: test-build $(TEST_ENV)/ready .cache/cross/ready
-	@$(NEED) $(CROSS_PACKAGES)
+test-docs: test-build $(TEST_ENV)/ready $(WHEEL_ENV)/ready .cache/cross/ready
+	@$(NEED) gcc-mingw-w64-x86-64-win32
 	$(TEST_ENV)/bin/pytest tests/docs -m slow
 
 test-cross: test-build $(TEST_ENV)/ready .cache/cross/ready

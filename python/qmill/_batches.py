@@ -1,5 +1,6 @@
 """Whatever a user holds samples in, as batches with one array for each input."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -17,7 +18,7 @@ def items_of(data: Any) -> Iterator[Any]:
         return iter([data])
     if hasattr(data, "get_next"):  # a CalibrationDataReader of ONNX Runtime
         return iter(data.get_next, None)
-    if isinstance(data, Iterable) or hasattr(data, "__getitem__"):
+    if not isinstance(data, bytes) and (isinstance(data, Iterable) or hasattr(data, "__getitem__")):
         items: Iterator[Any] = iter(data)
         return items
     raise TypeError(
@@ -26,6 +27,8 @@ def items_of(data: Any) -> Iterator[Any]:
 
 
 def _values(item: Any, ports: Sequence[Port]) -> Sequence[Any]:
+    if isinstance(item, str | os.PathLike):
+        raise DataError(f"is the path '{item}'; give one folder, or load the files as arrays")
     values = item if isinstance(item, tuple | list) else [item]
     if values and isinstance(values[0], Mapping):
         for port in ports:

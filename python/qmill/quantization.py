@@ -13,7 +13,7 @@ import qmill
 from qmill._calls import PathLike
 from qmill._errors import DataError, UnsupportedError
 from qmill._files import check_output, temporary_file
-from qmill._model import ModelLike
+from qmill._model import ModelLike, as_model
 from qmill._targets import as_yaml
 
 __all__ = [
@@ -143,7 +143,7 @@ def _quantize(
     overrides: Sequence[Mapping[str, Any]] = (),
     **options: Any,
 ) -> None:
-    model = qmill.Model(model_input)
+    model = as_model(model_input)
     check_output(model_output, model._files())
     asked_ops, nodes, excluded = (list(each or ()) for each in choice)
     ops = _ops_at_hand(model, asked_ops) if asked_ops else []

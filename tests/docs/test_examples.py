@@ -116,6 +116,7 @@ def checkout(stand_ins, tmp_path_factory):
     environment = {name: value for name, value in os.environ.items() if "QMILL" not in name}
     environment |= {
         "PATH": os.pathsep.join([str(top / "venv/bin"), os.environ["PATH"]]),
+        "CC": os.environ.get("CC", "cc"),
         "CCACHE_BASEDIR": str(top),
         "CMAKE_C_COMPILER_LAUNCHER": "ccache",
         "SKBUILD_BUILD_DIR": "wheel-build",

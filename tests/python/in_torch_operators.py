@@ -1,6 +1,7 @@
 """qmill.torch's operators. `make test-torch` runs this; `make test` does not install PyTorch."""
 
 import copy
+import re
 import subprocess
 import sys
 
@@ -167,6 +168,23 @@ def test_shapes_stay_symbolic_in_an_export():
 
     exported = torch.export.export(Dynamic(), (X,), dynamic_shapes=[{0: torch.export.Dim("rows")}])
     assert torch.equal(exported.module()(X[:3]), Dynamic()(X[:3]))
+
+
+def test_the_out_variants_have_executorchs_schemas():
+    def described(schema):
+        return [(each.name, str(each.real_type), each.is_out) for each in schema.arguments]
+
+    qmill.torch.register_out_variants()
+    (path,) = (CACHE / "executorch").rglob("quantized.yaml")
+    schemas = [torch._C.parse_schema(each) for each in re.findall("func: (.*)", path.read_text())]
+    theirs = {f"{each.name}.{each.overload_name}": described(each) for each in schemas}
+    for operator in _schemas.OPERATORS:
+        _, out_variant, arguments = forms(operator, torch.ops.quantized_decomposed)
+        assert described(out_variant._schema) == theirs.pop(out_variant.name())
+        wanted = as_tuple(forms(operator)[0](*arguments))
+        outputs = dict(zip(operator.outputs, map(torch.zeros_like, wanted), strict=True))
+        torch.testing.assert_close(as_tuple(out_variant(*arguments, **outputs)), wanted)
+    assert not theirs
 
 
 STAND_IN = """

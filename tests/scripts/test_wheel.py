@@ -37,6 +37,7 @@ def call(tmp_path_factory):
         if not name.startswith(("PYTHON", "QMILL", "LD_LIBRARY_PATH"))
     }
     environment |= {"TMPDIR": scratch, "CCACHE_BASEDIR": scratch, "SKBUILD_BUILD_DIR": "build"}
+    environment.setdefault("CC", "cc")  # as CMake calls it; pip's build would say gcc
     environment["SKBUILD_CMAKE_DEFINE"] = "QMILL_WERROR=ON;CMAKE_C_COMPILER_LAUNCHER=ccache"
 
     def call(*command, cwd=scratch):
