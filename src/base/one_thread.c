@@ -3,7 +3,7 @@
 
 qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
 {
-    threads->pool = NULL;
+    *threads = (qm_threads){0};
     if (count > 1)
         return QM_FAIL(err, QM_ERR_UNSUPPORTED,
                        "cannot start %zu threads: this build has QMILL_THREADS off", count);
@@ -26,4 +26,9 @@ void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, v
     (void)threads;
     for (size_t item = 0; item < items; item++)
         task(context, item, 0);
+}
+
+void qm_threads_hold(const qm_threads *threads, qm_lead_fn *lead, void *context)
+{
+    lead(context, threads);
 }

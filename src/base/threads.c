@@ -1,16 +1,18 @@
 #include "base/threads.h"
 
+#include <pthread.h>
 #include <pthreadpool.h>
+#include <sched.h>
 #include <stdatomic.h>
 
 #include "base/memory.h"
 #include "base/os.h"
 
-enum { MAX_THREADS = 1024, MOST_SHARES = 64 };
+enum { MAX_THREADS = 1024, MOST_SHARES = 64, SPINS = 2000 };
 
 qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
 {
-    threads->pool = NULL;
+    *threads = (qm_threads){0};
     if (count > MAX_THREADS)
         return QM_FAIL(err, QM_ERR_ARGUMENT, "%zu threads are more than the limit of %d", count,
                        MAX_THREADS);
@@ -61,6 +63,81 @@ static void work(void *argument, size_t worker)
     }
 }
 
+/* The leader counts up `turn` to open a job, and again to close it. It then waits only for those
+ * who came in time, so a thread that the system has put aside holds up nobody. */
+typedef struct qm_crew {
+    _Alignas(QM_CACHE_LINE) atomic_size_t turn;
+    atomic_bool dismissed;
+    job *open;
+    _Alignas(QM_CACHE_LINE) atomic_size_t inside, followers;
+    _Alignas(QM_CACHE_LINE) pthread_t leader;
+    qm_threads held;
+    qm_lead_fn *lead;
+    void *context;
+} crew;
+
+static void spin(unsigned *spins)
+{
+    if (++*spins > SPINS)
+        sched_yield();
+#if defined __x86_64__ || defined __i386__
+    __builtin_ia32_pause();
+#endif
+}
+
+static void follow(crew *c)
+{
+    const size_t worker = atomic_fetch_add(&c->followers, 1) + 1;
+    unsigned spins = 0;
+    for (size_t done = 0; !atomic_load(&c->dismissed); spin(&spins)) {
+        const size_t turn = atomic_load(&c->turn);
+        if (turn % 2 == 0 || turn == done)
+            continue;
+        atomic_fetch_add(&c->inside, 1);
+        if (atomic_load(&c->turn) == turn)
+            work(c->open, worker);
+        atomic_fetch_sub(&c->inside, 1);
+        done = turn;
+        spins = 0;
+    }
+}
+
+static void share_with(crew *c, job *j)
+{
+    c->open = j;
+    atomic_fetch_add(&c->turn, 1);
+    work(j, 0);
+    atomic_fetch_add(&c->turn, 1);
+    for (unsigned spins = 0; atomic_load(&c->inside) > 0;)
+        spin(&spins);
+}
+
+/* No follower returns before the leader does, so one of the pool's tasks is left for that. */
+static void serve(void *argument, size_t task)
+{
+    (void)task;
+    crew *c = argument;
+    if (atomic_load(&c->dismissed))
+        return;
+    if (!pthread_equal(pthread_self(), c->leader)) {
+        follow(c);
+        return;
+    }
+    c->lead(c->context, &c->held);
+    atomic_store(&c->dismissed, true);
+}
+
+void qm_threads_hold(const qm_threads *threads, qm_lead_fn *lead, void *context)
+{
+    if (!threads->pool) {
+        lead(context, threads);
+        return;
+    }
+    crew c = {
+        .leader = pthread_self(), .held = {threads->pool, &c}, .lead = lead, .context = context};
+    pthreadpool_parallelize_1d(threads->pool, serve, &c, qm_threads_count(threads), 0);
+}
+
 void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, void *context)
 {
     if (!threads->pool || items < 2) {
@@ -77,5 +154,8 @@ void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, v
         atomic_init(&j.shares[i].next, (size_t)((uint64_t)items * i / j.count));
         j.shares[i].end = (size_t)((uint64_t)items * (i + 1) / j.count);
     }
-    pthreadpool_parallelize_1d(threads->pool, work, &j, workers, 0);
+    if (threads->crew)
+        share_with(threads->crew, &j);
+    else
+        pthreadpool_parallelize_1d(threads->pool, work, &j, workers, 0);
 }

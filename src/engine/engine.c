@@ -5,6 +5,8 @@
 #include "base/os.h"
 #include "engine/plan.h"
 
+enum { LEAST_HELD_BYTES = 32 * 1024 };
+
 struct qm_engine {
     const qm_graph *graph;
     qm_engine_config config;
@@ -134,6 +136,20 @@ static qm_status run_step(const qm_plan *plan, qm_step *step, bool timed)
     return QM_OK;
 }
 
+typedef struct {
+    qm_plan *plan;
+    bool timed;
+    qm_status status;
+} pass;
+
+static void run_steps(void *context, const qm_threads *threads)
+{
+    pass *p = context;
+    p->plan->runtime.threads = threads;
+    for (size_t i = 0; p->status == QM_OK && i < p->plan->steps.count; i++)
+        p->status = run_step(p->plan, p->plan->steps.items[i], p->timed);
+}
+
 /* The last outputs may be among the inputs, so they are freed afterwards. */
 static qm_status run_reference(qm_engine *engine, const qm_tensor *inputs, qm_error *err)
 {
@@ -183,8 +199,14 @@ qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_ten
         input_slot(plan, i)->tensor.data = inputs[i].data;
         QM_TRY(show(plan, input_slot(plan, i)));
     }
-    for (size_t i = 0; i < plan->steps.count; i++)
-        QM_TRY(run_step(plan, plan->steps.items[i], engine->config.timed));
+    pass all = {plan, engine->config.timed, QM_OK};
+    /* A watcher may use the threads too, and a small plan is not worth waking them for. */
+    if (plan->watcher || plan->slot_bytes < LEAST_HELD_BYTES)
+        run_steps(&all, engine->config.threads);
+    else
+        qm_threads_hold(engine->config.threads, run_steps, &all);
+    plan->runtime.threads = engine->config.threads;
+    QM_TRY(all.status);
     for (size_t i = 0; i < engine->graph->outputs.count; i++)
         engine->outputs[i] = slot_tensor(plan->outputs[i]);
     return QM_OK;

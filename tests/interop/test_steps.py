@@ -97,10 +97,54 @@ def test_packed_weights_serve_plans_with_other_kernels(qmill, tmp_path):
     """The size of the input decides which kernel a 3x3 convolution gets."""
     g = Graph()
     y = g.conv(g.input([1, 64, "side", "side"]), 64, 64)
-    samples = [g.samples(1, side=side)[0] for side in (2, 24, 3, 17)]
+    samples = [g.samples(1, side=side)[0] for side in (2, 24, 3, 11, 17)]
     result = graphs.quantize(qmill, g.save(tmp_path / "model.onnx", y), samples)
     expected = graphs.run_qmill(qmill, result, samples, "--engine", "reference")
     graphs.assert_same(graphs.run_qmill(qmill, result, samples), expected)
+
+
+@pytest.mark.parametrize("side", [9, 21])
+@pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 2, 1, 0]])
+def test_float_tiles(qmill, tmp_path, side, pads):
+    g = Graph()
+    y = g("Conv", g.input([2, 32, side, side + 1]), g.weights(37, 32, 3, 3), g.normal(37), pads=pads)
+    model, samples = g.save(tmp_path / "model.onnx", g("Relu", y)), g.samples(2)
+    ours = graphs.run_qmill(qmill, model, samples)
+    graphs.assert_close(ours, graphs.run_ort(model, samples))
+    graphs.assert_same(graphs.run_qmill(qmill, model, samples, "--threads", 3), ours)
+    if len(qmill.isas()) > 1:
+        assert ("Conv", "winograd_f32") in graphs.kernels(qmill, model, samples[0])
+
+
+@pytest.mark.parametrize("channels", [7, 24, 58])
+def test_shuffle_block_with_channels_that_fill_no_vector(qmill, tmp_path, channels):
+    g = Graph()
+    x = g.conv(g.input([2, 3, 13, 11]), 3, channels)
+    y = g.conv(g.conv(x, channels, channels, group=channels), channels, channels, kernel=1)
+    halves = g("Reshape", g("Concat", x, y, axis=1), [2, 2, channels, 13, 11])
+    mixed = g("Reshape", g("Transpose", halves, perm=[0, 2, 1, 3, 4]), [2, 2 * channels, 13, 11])
+    model = g.save(tmp_path / "model.onnx", g.conv(mixed, 2 * channels, 5, kernel=1))
+    samples = g.samples(2)
+    result = graphs.quantize(qmill, model, samples)
+    expected = graphs.run_qmill(qmill, result, samples, "--engine", "reference")
+    for isa in qmill.isas():
+        ours = graphs.run_qmill(qmill, result, samples, "--isa", isa, "--threads", 3)
+        graphs.assert_same(ours, expected)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+@pytest.mark.parametrize("gains", [(70, 1, 1), (24,)])
+def test_a_function_by_channel_is_a_table_for_each(qmill, tmp_path, gains, shared):
+    g = Graph()
+    codes = g("DequantizeLinear", g.input([1, 70, 23, 24], np.uint8), 0.05, np.uint8(120))
+    x = g("Mul", codes, g.normal(*gains))
+    y = g("QuantizeLinear", g("Mul", x, g("Sigmoid", x)), 0.04, np.uint8(9))
+    model = g.save(tmp_path / "model.onnx", *([y, g("Neg", x)] if shared else [y]))
+    samples = [{"x0": g.rng.integers(0, 256, (1, 70, 23, 24), np.uint8)}]
+    assert ("QuantizeLinear", "channel_lookup") in graphs.kernels(qmill, model, samples[0])
+    ours = graphs.run_qmill(qmill, model, samples, "--threads", 3)
+    graphs.assert_same(ours, graphs.run_qmill(qmill, model, samples, "--engine", "reference"))
+    graphs.assert_close(ours, graphs.run_ort(model, samples))
 
 
 LAYERS = {

@@ -81,7 +81,9 @@ static void plain_softmax(const qm_scores *s)
 
 static void softmax(trial *t)
 {
-    qm_scores s = {draw_size(t, 1, 19, 24), draw_size(t, 1, 50, 128), .clears_nan = true};
+    const bool short_rows = t->extreme && draw_rarely(t, 2);
+    qm_scores s = {draw_size(t, 1, 19, 24), .clears_nan = !short_rows};
+    s.columns = draw_size(t, 1, short_rows ? 5 : 50, 128);
     const size_t count = s.rows * s.columns;
     const float reach = t->extreme ? 200 : 6;
     s.x = draw_floats(t, count, -reach, reach);

@@ -180,12 +180,36 @@ INLINE void softmax_rows(const qm_scores *s, size_t first, size_t end, float *fo
     }
 }
 
+/* For rows that fill at most half of a vector, each lane takes one. */
+INLINE void softmax_across(const qm_scores *s, size_t first, size_t columns)
+{
+    const float *x = s->x + first * columns;
+    vfloat terms[LANES / 2] = {0}, largest = spread(-__builtin_inff()), sum = spread(0);
+    for (size_t i = 0; i < columns; i++) {
+        UNROLL
+        for (size_t lane = 0; lane < LANES; lane++)
+            terms[i][lane] = x[(first + lane < s->rows ? lane : 0) * columns + i];
+        terms[i] *= s->factor;
+        largest = V(max_ps)(terms[i], largest);
+    }
+    for (size_t i = 0; i < columns; i++)
+        sum += terms[i] = halvings_of((terms[i] - largest) * log2_e);
+    for (size_t i = 0; i < columns; i++) {
+        const vfloat shares = terms[i] / sum;
+        for (size_t lane = 0; lane < LANES && first + lane < s->rows; lane++)
+            s->y[(first + lane) * columns + i] = shares[lane];
+    }
+}
+
 static void softmax(const qm_scores *scores)
 {
     enum { ROWS = 8 };
     const qm_scores s = *scores; /* a copy, which stores cannot alias */
+    const bool across = s.columns <= LANES / 2 && !s.mask && !s.clears_nan;
+    for (size_t first = 0; across && first < s.rows; first += LANES)
+        softmax_across(&s, first, s.columns);
     float folded[ROWS];
-    for (size_t first = 0; first < s.rows; first += ROWS)
+    for (size_t first = 0; !across && first < s.rows; first += ROWS)
         softmax_rows(&s, first, s.rows - first < ROWS ? s.rows : first + ROWS, folded);
 }
 

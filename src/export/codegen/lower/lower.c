@@ -129,7 +129,7 @@ static qm_status emit(qm_program *p, const qm_call *call)
 
 static qm_channel_function function_of(const qm_program *p, const qm_node *node)
 {
-    return p->by_tables ? qm_channel_function_of(p, node) : (qm_channel_function){0};
+    return p->by_tables ? qm_channel_function_of(&p->plan, node) : (qm_channel_function){0};
 }
 
 static bool computes_any(const qm_program *p, const qm_node *node, const bool *needed)
