@@ -23,6 +23,7 @@ static qm_status run_samples(qm_session *session, qm_data *data, qm_feedback *fe
         qm_sample sample;
         const qm_tensor *outputs;
         QM_TRY(qm_progress_report(progress, "running", done, qm_data_sample_count(data), err));
+        qm_data_read_ahead(data, &session->threads);
         QM_TRY((finite_only ? qm_data_next : qm_data_next_any)(data, &sample, err));
         if (!sample.inputs)
             return qm_results_commit(results, err);

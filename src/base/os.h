@@ -36,6 +36,9 @@ enum { QM_HUGE_PAGE = 2 << 20 };
 void *qm_os_alloc(size_t alignment, size_t size);
 /* Those that this process may run on. */
 size_t qm_os_processors(void);
+/* The bytes of a core's second-level cache, or a usual size where the system does not tell. */
+size_t qm_os_cache_bytes(void);
+enum { QM_USUAL_CACHE = 512 * 1024 };
 /* On a clock that never goes back. */
 double qm_os_seconds(void);
 

@@ -82,6 +82,16 @@ size_t qm_os_processors(void)
     return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? (size_t)CPU_COUNT(&allowed) : 1;
 }
 
+size_t qm_os_cache_bytes(void)
+{
+#ifdef _SC_LEVEL2_CACHE_SIZE
+    const long bytes = sysconf(_SC_LEVEL2_CACHE_SIZE);
+    if (bytes > 0)
+        return (size_t)bytes;
+#endif
+    return QM_USUAL_CACHE;
+}
+
 double qm_os_seconds(void)
 {
     struct timespec time;

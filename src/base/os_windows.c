@@ -137,6 +137,11 @@ size_t qm_os_processors(void)
     return known ? (size_t)__builtin_popcountll(allowed) : 1;
 }
 
+size_t qm_os_cache_bytes(void)
+{
+    return QM_USUAL_CACHE;
+}
+
 double qm_os_seconds(void)
 {
     LARGE_INTEGER ticks, per_second;

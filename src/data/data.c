@@ -212,6 +212,14 @@ qm_status qm_data_next_any(qm_data *data, qm_sample *sample, qm_error *err)
     return serve_next(data, false, sample, err);
 }
 
+void qm_data_read_ahead(qm_data *data, const qm_threads *threads)
+{
+    const qm_source *source = &data->source;
+    if (source->read_ahead && qm_threads_count(threads) > 1 &&
+        data->samples_served < source->sample_count)
+        source->read_ahead(source->state, data->samples_served, threads);
+}
+
 void qm_data_rewind(qm_data *data)
 {
     data->samples_served = data->rows_served = 0;

@@ -3,6 +3,7 @@
 #define QM_DATA_DATA_H
 
 #include "base/tensor.h"
+#include "base/threads.h"
 
 /* How the results of a source's samples join into one array. */
 typedef enum {
@@ -56,6 +57,8 @@ qm_status qm_data_next(qm_data *data, qm_sample *sample, qm_error *err);
 /* The same with any values, for running a float model: an attention mask, for one, may hold
  * infinities. */
 qm_status qm_data_next_any(qm_data *data, qm_sample *sample, qm_error *err);
+/* Before either of those, it lets the threads decode the next few images. */
+void qm_data_read_ahead(qm_data *data, const qm_threads *threads);
 void qm_data_rewind(qm_data *data);
 
 #endif

@@ -38,6 +38,8 @@ typedef struct {
     void *state;
     /* `index` is 0, or one more than last time. */
     qm_status (*read)(void *state, size_t index, qm_reading *reading, qm_error *err);
+    /* May be NULL. `index` is the next sample's, which exists. */
+    void (*read_ahead)(void *state, size_t index, const qm_threads *threads);
     void (*close)(void *state); /* may be NULL; is also called when opening failed */
 } qm_source;
 

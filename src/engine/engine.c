@@ -15,6 +15,7 @@ struct qm_engine {
     qm_plan plan;  /* zeroed if there is none */
     qm_plan spare; /* the one before, if its outputs came back as inputs */
     qm_tensor *outputs;
+    size_t cache_bytes;
 };
 
 qm_status qm_engine_create(const qm_module *module, const qm_engine_config *config, qm_engine **out,
@@ -25,6 +26,7 @@ qm_status qm_engine_create(const qm_module *module, const qm_engine_config *conf
         return QM_NOMEM(err);
     engine->graph = module->graph;
     engine->config = *config;
+    engine->cache_bytes = qm_os_cache_bytes();
     engine->outputs = calloc(engine->graph->outputs.count, sizeof *engine->outputs);
     engine->packed = calloc(engine->graph->node_ids + 1, sizeof *engine->packed);
     if (engine->outputs && engine->packed) {
@@ -99,8 +101,8 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
     plan->watcher = engine->config.watcher;
     plan->packed = engine->packed;
     plan->pool = &engine->pool;
-    plan->runtime =
-        (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads, .err = err};
+    plan->runtime = (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads,
+                                 .block_bytes = engine->cache_bytes / 2, .err = err};
     const qm_status status = make_plan(plan, inputs);
     if (status != QM_OK)
         qm_plan_clear(plan);

@@ -30,6 +30,7 @@ typedef struct {
     const qm_threads *threads;
     uint8_t *shared_scratch, *scratch;
     size_t scratch_stride; /* from one worker's to the next */
+    size_t block_bytes;    /* what a task may keep in the cache while other data streams by */
     qm_error *err;
 } qm_runtime;
 

@@ -107,7 +107,9 @@ def test_packed_weights_serve_plans_with_other_kernels(qmill, tmp_path):
 @pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 2, 1, 0]])
 def test_float_tiles(qmill, tmp_path, side, pads):
     g = Graph()
-    y = g("Conv", g.input([2, 32, side, side + 1]), g.weights(37, 32, 3, 3), g.normal(37), pads=pads)
+    y = g(
+        "Conv", g.input([2, 32, side, side + 1]), g.weights(37, 32, 3, 3), g.normal(37), pads=pads
+    )
     model, samples = g.save(tmp_path / "model.onnx", g("Relu", y)), g.samples(2)
     ours = graphs.run_qmill(qmill, model, samples)
     graphs.assert_close(ours, graphs.run_ort(model, samples))

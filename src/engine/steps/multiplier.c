@@ -1,7 +1,6 @@
 #include "engine/steps/multiplier.h"
 
 enum {
-    BLOCK_BYTES = 256 * 1024, /* of a block's rows: they are read once per panel, from level 2 */
     BLOCK_ROWS = 192,
     TASKS_PER_THREAD = 4,
     LEAST_TASK_MACS = 100 * 1000,
@@ -89,7 +88,8 @@ qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size
     const size_t worthwhile = rows * m->weights.filters.count * m->depth / LEAST_TASK_MACS;
     const size_t threads =
         QM_MIN(qm_divide_up(qm_threads_count(runtime->threads), repeats), worthwhile);
-    size_t blocks = qm_divide_up(rows, QM_MIN(BLOCK_BYTES / row_bytes + 1, BLOCK_ROWS)), parts = 1;
+    size_t blocks = qm_divide_up(rows, QM_MIN(runtime->block_bytes / row_bytes + 1, BLOCK_ROWS)),
+           parts = 1;
     if (threads > 1 && rows < threads * LEAST_SHARED_ROWS)
         parts = QM_MIN(threads, m->panels);
     else if (threads > 1)

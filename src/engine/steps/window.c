@@ -2,7 +2,7 @@
  * them, so that the kernels never see an edge. */
 #include "engine/steps/window.h"
 
-enum { BAND_BYTES = 128 * 1024, LEAST_TASK_WORK = 40 * 1000 };
+enum { LEAST_TASK_WORK = 40 * 1000 };
 
 typedef struct {
     qm_window_spec spec;
@@ -133,7 +133,7 @@ qm_status qm_add_window_step(qm_plan *plan, const qm_group *group, const qm_wind
     const size_t line_bytes = s.line_pixels * window->channels * s.in_size;
     const size_t work = window->out_size * window->channels * window->taps;
     const size_t threads = qm_threads_count(plan->runtime.threads);
-    const size_t fitting = BAND_BYTES / line_bytes / (size_t)s.rows.stride + 1;
+    const size_t fitting = plan->runtime.block_bytes / 2 / line_bytes / (size_t)s.rows.stride + 1;
     const size_t bands = qm_round_up(qm_divide_up((size_t)s.rows.out, fitting),
                                      QM_MIN(threads, work / LEAST_TASK_WORK + 1));
     s.band_rows = qm_divide_up((size_t)s.rows.out, bands);

@@ -8,7 +8,6 @@ enum {
     LEAST_CHANNELS = 32,
     /* With fewer, the time goes to reading the weights, which take 3.6 or 8 times the room. */
     LEAST_TILES = 24,
-    BLOCK_BYTES = 250 * 1024, /* of a block's transformed tiles, which every panel reads */
     MOST_BLOCK = 60
 };
 
@@ -151,11 +150,13 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
            window.channels % QM_TILE_COLUMNS == 0;
 }
 
+/* Every panel reads a block's transformed tiles, which should stay in the cache. */
 static void cut(state *s, const qm_runtime *runtime)
 {
     const size_t threads = qm_threads_count(runtime->threads);
     const size_t fitting =
-        BLOCK_BYTES / (qm_tile_points(s->side) * s->weights.filters.channels * transformed_size(s));
+        runtime->block_bytes /
+        (qm_tile_points(s->side) * s->weights.filters.channels * transformed_size(s));
     const size_t blocks = qm_divide_up(s->tiles, QM_MIN(QM_MAX(fitting, LEAST_TILES), MOST_BLOCK));
     /* Parts of the panels each transform the block again, so they serve only where blocks are few.
      */
