@@ -132,7 +132,8 @@ def main() -> None:
         default=DEFAULT_NAMES,
         metavar="NAME",
         help=f"one of {', '.join(TRANSFORMERS)}, {DECODER.stem}; {UNTRAINED} and a network of"
-        " torchvision; or a timm model, OWNER/ARCHITECTURE.WEIGHTS, saved as ARCHITECTURE.onnx (default: %(default)s)",
+        " torchvision; or a timm model, OWNER/ARCHITECTURE.WEIGHTS, saved as ARCHITECTURE.onnx"
+        " (default: %(default)s)",
     )
     for name in parser.parse_args().names:
         path = MODELS / f"{Path(name).stem}.onnx"

@@ -31,7 +31,7 @@ LAYERS = (
 # The headers that C11 promises without a C library, and the compilers' own for SIMD.
 FREESTANDING = re.compile(
     r"(float|iso646|limits|stdalign|stdarg|stdbool|stddef|stdint|stdnoreturn"
-    r"|\w+intrin|cpuid|arm_\w+)\.h"
+    r"|\w+intrin|cpuid|sys/auxv|arm_\w+)\.h"
 )
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 C_SUFFIXES = {".c", ".h", ".inc"}

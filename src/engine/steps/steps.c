@@ -71,10 +71,10 @@ void qm_run_spans(const qm_step *step, const qm_runtime *runtime, size_t count, 
                   qm_span_fn *task)
 {
     enum { LEAST_BYTES = 16 * 1024, SPANS_PER_THREAD = 4 };
-    const size_t threads = qm_threads_count(runtime->threads), wanted = bytes / LEAST_BYTES + 1;
-    const size_t spans = threads == 1 || wanted < threads
-                             ? QM_MIN(wanted, threads)
-                             : threads * QM_MIN(wanted / threads, SPANS_PER_THREAD);
+    const size_t threads = qm_threads_count(runtime->threads), wanted = bytes / LEAST_BYTES;
+    /* As many for each thread, so that each keeps to the same part from step to step. */
+    const size_t each = threads == 1 ? 1 : QM_MIN(wanted / threads, SPANS_PER_THREAD);
+    const size_t spans = QM_MAX(each > 0 ? each * threads : wanted + 1, 1);
     span_job job = {step, runtime, task, count, qm_divide_up(count, spans)};
     if (count > 0)
         qm_threads_run(runtime->threads, qm_divide_up(count, job.span), run_span, &job);

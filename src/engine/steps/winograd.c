@@ -126,14 +126,10 @@ static size_t count_tiles(const qm_window *window, size_t side)
            tiles_along(&window->axes[QM_WIDTH], side);
 }
 
-/* The larger tile that suits, or 0. */
-static size_t choose_side(const qm_window *window)
+static bool suits(const qm_window *window, size_t side)
 {
-    for (size_t side = QM_LARGE_TILE; side >= QM_SMALL_TILE; side /= 2)
-        if (count_tiles(window, side) >= LEAST_TILES &&
-            window->channels <= qm_tile_most_channels(side))
-            return side;
-    return 0;
+    return count_tiles(window, side) >= LEAST_TILES &&
+           window->channels <= qm_tile_most_channels(side);
 }
 
 static bool accepts(const qm_plan *plan, const qm_group *group)
@@ -146,7 +142,7 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
            qm_weights_are_constant(call) && qm_weights_fit(call, filters) &&
            !qm_weights_have_zero_points(call) &&
            qm_window_of(call, qm_product_of(call).weight, &window) == QM_OK &&
-           choose_side(&window) > 0 && QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
+           suits(&window, QM_SMALL_TILE) && QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
            window.channels % QM_TILE_COLUMNS == 0;
 }
 
@@ -191,7 +187,7 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     QM_TRY(qm_window_of(call, qm_product_of(call).weight, &window));
     state s = {qm_winograd_for(&plan->runtime.kernels, qm_product_of(call).integer),
                .rows = window.axes[QM_HEIGHT], .columns = window.axes[QM_WIDTH],
-               .side = choose_side(&window)};
+               .side = suits(&window, QM_LARGE_TILE) ? QM_LARGE_TILE : QM_SMALL_TILE};
     s.down = tiles_along(&s.rows, s.side);
     s.across = tiles_along(&s.columns, s.side);
     s.tiles = count_tiles(&window, s.side);

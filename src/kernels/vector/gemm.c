@@ -1,7 +1,7 @@
 /* The float matrix product. */
 #include "kernels/vector/vec.h"
 
-enum { ROWS = 6, HALF_VECTORS = GEMM_VECTORS / 2, FETCHING_TILES = 8 };
+enum { ROWS = 6, HALF_VECTORS = GEMM_VECTORS / 2 };
 
 INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t vectors,
                           qm_bounds bounds)
@@ -13,12 +13,10 @@ INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t v
     UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
         sums[i / vectors][i % vectors] = V(loadu_ps)(w + i % vectors * LANES);
-    /* Eight tiles fetch the next panel, which comes from memory faster than one alone can. */
     const size_t share = vectors * sizeof(vfloat) / FETCHING_TILES;
-    uintptr_t ahead =
-        (uintptr_t)w + gemm->depth * share * (FETCHING_TILES + row / ROWS % FETCHING_TILES);
+    uintptr_t ahead = share_of_next_panel(w, gemm->depth * share, row / ROWS);
     for (; a < end; a++, ahead += share) {
-        __builtin_prefetch((const void *)ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+        fetch(ahead);
         w += vectors * LANES;
         UNROLL
         for (size_t m = 0; m < rows; m++) {

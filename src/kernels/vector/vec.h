@@ -34,6 +34,20 @@ INLINE vint zero_ints(void)
     return V(set1_epi32)(0);
 }
 
+/* A panel comes from memory faster than one tile can fetch it, so several tiles share the next. */
+enum { FETCHING_TILES = 8 };
+
+INLINE uintptr_t share_of_next_panel(const void *panel, size_t share_bytes, size_t tile)
+{
+    return (uintptr_t)panel + share_bytes * (FETCHING_TILES + tile % FETCHING_TILES);
+}
+
+/* Into the second-level cache. The address need not be valid. */
+INLINE void fetch(uintptr_t address)
+{
+    __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 INLINE vfloat bound(vfloat value, qm_bounds bounds)
 {
     return V(min_ps)(V(set1_ps)(bounds.max), V(max_ps)(V(set1_ps)(bounds.min), value));

@@ -1,6 +1,4 @@
 /* Winograd's tiles in float. The products are those of the table's gemm_f32. */
-#include <math.h>
-
 #include "kernels/vector/winograd_lines.h"
 
 DEFINE_TRANSFORM_LINE(vfloat)
@@ -71,7 +69,7 @@ static void multiply(const qm_kernels *kernels, const qm_tiles *tiles, const qm_
                               (float *)tiles->sums + point * width,
                               .a_stride = tiles->channels,
                               .c_stride = points * width};
-        kernels->gemm_f32(&gemm, (qm_bounds){-INFINITY, INFINITY});
+        kernels->gemm_f32(&gemm, (qm_bounds){-__builtin_inff(), __builtin_inff()});
     }
     if (tiles->side == QM_SMALL_TILE)
         finish_tiles(*tiles, QM_SMALL_TILE, width / LANES, panel);

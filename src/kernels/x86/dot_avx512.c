@@ -19,7 +19,10 @@ INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t v
     UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
         sums[i / vectors][i % vectors] = load_ints(w + i % vectors * LANES);
-    for (; a < end; a += STEP) {
+    const size_t share = vectors * sizeof(vint) / FETCHING_TILES;
+    uintptr_t ahead = share_of_next_panel(w, gemm->depth / STEP * share, row / ROWS);
+    for (; a < end; a += STEP, ahead += share) {
+        fetch(ahead);
         w += vectors * LANES;
         vint weights[QUAD];
         UNROLL
@@ -38,14 +41,65 @@ INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t v
         out[i] = sums[i / vectors][i % vectors];
 }
 
+/* The usual output stage, from registers. Narrow rows share a vector of bytes. */
+INLINE void store_usually(const vint *sums, size_t vectors, const float *scale, vcodes codes,
+                          destination to)
+{
+    const size_t together = QUAD / vectors;
+    UNROLL
+    for (size_t first = 0; first < ROWS; first += together) {
+        vint quad[QUAD];
+        UNROLL
+        for (size_t v = 0; v < QUAD; v++)
+            quad[v] = v < together * vectors && first * vectors + v < ROWS * vectors
+                          ? round_even(_mm512_cvtepi32_ps(sums[first * vectors + v]) *
+                                       _mm512_loadu_ps(scale + v % vectors * LANES))
+                          : zero_ints();
+        vint bytes = narrow(quad, codes);
+        UNROLL
+        for (size_t m = first; m < first + together; m++) {
+            if (m < ROWS)
+                store_bytes((uint8_t *)to.out + m * to.stride, to.count, bytes);
+            bytes = vectors == 1 ? _mm512_shuffle_i32x4(bytes, bytes, 0x39)
+                                 : _mm512_shuffle_i32x4(bytes, bytes, 0x4e);
+        }
+    }
+}
+
+/* Seven or eight rows are better cut evenly than with a sliver that waits for memory. */
+INLINE bool takes_whole_tile(size_t left)
+{
+    return left == ROWS || left > ROWS + 2;
+}
+
+/* Returns the rows that it did. */
+INLINE size_t multiply_usually(const qm_gemm *gemm, size_t vectors, const qm_requant *requant,
+                               size_t channel)
+{
+    if (requant->kind != QM_REQUANT_FLOAT || gemm->row_sums)
+        return 0;
+    const qm_gemm g = *gemm; /* a copy, which stores to bytes cannot alias */
+    const float *scale = requant->scale + channel;
+    const vcodes codes = codes_of(requant->zero_point, requant->min, requant->max);
+    size_t row = 0;
+    for (; takes_whole_tile(g.rows - row); row += ROWS) {
+        vint sums[ROWS * QUAD];
+        multiply_tile(&g, row, ROWS, vectors, sums);
+        store_usually(
+            sums, vectors, scale, codes,
+            (destination){(uint8_t *)g.c + row * g.c_stride, g.c_stride, g.columns, channel});
+    }
+    return row;
+}
+
 INLINE void multiply_panel(const qm_gemm *gemm, size_t vectors, const qm_requant *requant,
                            size_t channel)
 {
-    for (size_t row = 0, rows; row < gemm->rows; row += rows) {
+    for (size_t row = multiply_usually(gemm, vectors, requant, channel), rows; row < gemm->rows;
+         row += rows) {
         const size_t left = gemm->rows - row;
         vint sums[ROWS * QUAD];
-        /* Seven or eight rows are better cut evenly than with a sliver that waits for memory. */
-        if (left == ROWS || left > ROWS + 2)
+        if (takes_whole_tile(left))
             multiply_tile(gemm, row, rows = ROWS, vectors, sums);
         else if (left >= 4 && left != 5)
             multiply_tile(gemm, row, rows = 4, vectors, sums);

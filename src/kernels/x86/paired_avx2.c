@@ -187,7 +187,7 @@ INLINE void fetch_ahead(spans *s)
         return;
     UNROLL
     for (size_t i = 0; i < LINES_AHEAD; i++, s->ahead += LINE)
-        __builtin_prefetch((const void *)s->ahead, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+        fetch(s->ahead);
 }
 
 INLINE void multiply_by_spans(const qm_gemm *gemm, void *context, size_t row, size_t rows,
