@@ -14,7 +14,7 @@
 #   make clean      remove build/, but keep the models and Python environments in .cache/
 #   make models     fetch ResNet-18 and ResNet-50 into .cache/models/
 #   make bench      speed and cost against ONNX Runtime and OpenVINO, operators, huge graphs
-#   make accuracy   accuracy against ONNX Runtime's quantizer
+#   make accuracy   accuracy beside ONNX Runtime, NNCF and PPQ; top-1, 4-bit weights and budgets
 #   make targets    each target's accuracy, against plain min-max
 #   make modes      the dynamic and weight-only modes, against ONNX Runtime
 #   make survey     18 real models of all kinds, against ONNX Runtime's quantizer
@@ -171,6 +171,8 @@ bench: all models $(EXECUTORCH)/bridge.so
 	QMILL_BUILD=build PYTHONPATH=python $(BENCH_ENV)/bin/python bench/python_cost.py
 
 accuracy: all models
+	@$(NEED) espeak-ng time
+	$(BENCH_ENV)/bin/python bench/fetch_models.py vit_b16 distilbert gpt2 gpt2_decoder
 	$(BENCH_ENV)/bin/python bench/accuracy.py $(ARGS)
 
 targets: all models

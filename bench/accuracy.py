@@ -1,136 +1,195 @@
-"""Measures how closely qmill's and ONNX Runtime's int8 files follow their float model.
+"""Measures qmill's accuracy: beside its peers, in top-1, with 4-bit weights, and under a budget.
 
-Both quantizers calibrate on the same images. Every file is then run on other images, in ONNX
-Runtime (ORT) and in qmill, and compared with the float model in that same runtime.
+Every quantizer calibrates on the same samples, on one thread, and is measured on others.
 """
 
+import argparse
 import math
-from collections.abc import Iterator
+import statistics
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import common
 import peer
+import subjects
+import survey
+from survey import Result, Trial
 
-DEFAULT_MODELS = [
-    common.RESNET18,
-    common.RESNET50,
-    common.DATA / "models" / "mobilenet_v1_025_128.onnx",
-    common.DATA / "models" / "mobilenet_v1_025_leaky.onnx",
-]
-LABELS = "labels.txt"
+Row = Sequence[str]
 
-
-class Score(NamedTuple):
-    """The output's SQNR, and the percentages of answers equal to the float model's and right."""
-
-    sqnr_db: float
-    agreement: float
-    top1: float
-
-    def cells(self) -> list[str]:
-        return [f"{figure:.2f}" for figure in self]
+ORT_SETTINGS = ("MinMax", "Percentile", "layers")
+# A peer that leaves more of the multiply-accumulates in float is shown, but is no rival.
+LEAST_INT8_SHARE = 0.9
+BUDGET_DB = 30
+BEST = ("--effort", "best")
+WAYS: dict[str, tuple[list[str], tuple[str, ...]]] = {
+    "W8A8": (list(subjects.LABELLED), BEST),
+    "W8A8, per tensor": (subjects.MOBILENETS, (*BEST, "--target", "ppl_dsp_int8")),
+    "W4A8": (["resnet18"], (*BEST, "--weights", "int4")),
+}
 
 
 def sqnr_db(expected: peer.Floats, actual: peer.Floats) -> float:
-    signal = np.square(expected, dtype=np.float64).sum()
-    noise = np.square(actual - expected, dtype=np.float64).sum()
-    return 10 * math.log10(signal / noise) if noise else math.inf
+    return survey.sqnr_db({"": expected}, {"": actual})[""]
 
 
-def score(expected: peer.Floats, actual: peer.Floats, classes: list[int]) -> Score:
-    """Scores the `actual` logits against the float model's and against the true classes."""
-    answers = actual.argmax(axis=1)
-    return Score(
-        sqnr_db=sqnr_db(expected, actual),
-        agreement=100 * float(np.mean(answers == expected.argmax(axis=1))),
-        top1=100 * float(np.mean(answers == classes)),
-    )
+class Change(NamedTuple):
+    """Of top-1, in points, with the half-width of its paired 95% confidence interval."""
+
+    points: float
+    margin: float
 
 
-class Evaluation:
-    """A float model and labelled images, against which files are scored."""
-
-    def __init__(self, model: Path, folder: Path, threads: int) -> None:
-        self._model = model
-        self._folder = folder
-        self._threads = threads
-        self._preprocessing = common.preprocessing_of(model)
-        labels = [line.rsplit(maxsplit=1) for line in (folder / LABELS).read_text().splitlines()]
-        self._images = [peer.load_image(folder / name, self._preprocessing) for name, _ in labels]
-        self._classes = [int(label) for _, label in labels]
-        self._expected = self._logits(model)
-
-    def _logits(self, file: Path) -> peer.Floats:
-        session = peer.Session(file, self._threads)
-        return np.concatenate([session.run(image) for image in self._images])
-
-    def in_peer(self, file: Path) -> Score:
-        logits = self._expected if file == self._model else self._logits(file)
-        return score(self._expected, logits, self._classes)
-
-    def in_qmill(self, file: Path) -> Score:
-        data = ["--data", self._folder, "--labels", self._folder / LABELS]
-        options = [*self._preprocessing.flags(), "--threads", self._threads]
-        report = common.qmill("compare", self._model, file, *data, *options)
-        decibels = report["outputs"][0]["sqnr_db"]  # JSON has no infinity.
-        return Score(
-            math.inf if decibels is None else decibels, report["agreement"], report["top1_quant"]
-        )
+def paired_change(was_right: Any, is_right: Any) -> Change:
+    differences = 100 * (is_right.astype(float) - was_right)
+    error = differences.std(ddof=1) / math.sqrt(len(differences))
+    return Change(float(differences.mean()), 1.96 * float(error))
 
 
-def contenders(model: Path, calib: Path, settings: list[str]) -> Iterator[tuple[str, Path]]:
-    """Each file to score, with its name. A file lasts until the next is asked for."""
-    yield "float", model
+class Made(NamedTuple):
+    path: Path
+    report: Any
+    seconds: float  # of processor time
+    megabytes: float  # resident, at the peak
+
+
+def quantize(trial: Trial, *flags: object) -> Made:
+    path, usage = trial.folder / "qmill.onnx", trial.folder / "usage"
+    words = ["quantize", trial.model, "--calib", trial.folder / "calib.npz", "-o", path]
+    timer = ["/usr/bin/time", "--format=%U %S %M", f"--output={usage}"]
+    report = common.qmill(*words, *trial.flags, *flags, launcher=timer)
+    user, system, kibibytes = map(float, usage.read_text().split())
+    return Made(path, report, user + system, kibibytes * 1024 / 1e6)
+
+
+def lowest(result: Result) -> float:
+    return min(result.sqnr_db.values())
+
+
+def is_rival(result: Result) -> bool:
+    return result.work.written >= LEAST_INT8_SHARE * result.work.total
+
+
+def cell(result: Result | None) -> str:
+    if not result:
+        return "fails"
+    share = "" if is_rival(result) else f" ({survey.share(result.work.written, result.work)}%)"
+    return f"{lowest(result):.1f}{share}"
+
+
+def peers(names: list[str]) -> Iterator[Row]:
+    """Every file runs as it is written, in ONNX Runtime."""
+    yield ["model", "samples", "qmill", "ORT", "NNCF", "PPQ", "lead", "qmill s", "NNCF s"]
+    leads = []
+    for name in names:
+        with common.scratch() as folder:
+            trial = Trial(name, subjects.SUBJECTS[name], folder)
+            ort = max(filter(None, map(trial.cached_peer, ORT_SETTINGS)), key=lowest, default=None)
+            others = [ort, nncf := trial.cached_peer("NNCF"), trial.cached_peer("PPQ")]
+            made = quantize(trial)
+            ours = trial.measure(made.path)
+        leads.append(lowest(ours) - max(map(lowest, filter(is_rival, filter(None, others)))))
+        times = [f"{made.seconds:.1f}", f"{nncf.seconds:.1f}" if nncf else ""]
+        counts = " / ".join(map(str, trial.subject.counts))
+        yield [name, counts, *map(cell, [ours, *others]), f"{leads[-1]:+.1f}", *times]
+    if leads:
+        yield ["median", *[""] * 5, f"{statistics.median(leads):+.1f}", "", ""]
+
+
+def top1(names: list[str]) -> Iterator[Row]:
+    """The quantized files run in qmill, which simulates their target."""
+    yield ["model", "way", "samples", "dB", "agree %", "float %", "change", "s", "MB"]
+    for name in filter(subjects.LABELLED.__contains__, names):
+        subject, classes = subjects.labelled(name)
+        with common.scratch() as folder:
+            trial = Trial(name, subject, folder)
+            (expected,) = trial.expected.values()
+            for way in (way for way, (models, _) in WAYS.items() if name in models):
+                made = quantize(trial, *WAYS[way][1])
+                (actual,) = trial.outputs_in_qmill(made.path).values()
+                before, after = (x.reshape(len(classes), -1).argmax(1) for x in (expected, actual))
+                change = paired_change(before == classes, after == classes)
+                row = [name, way, " / ".join(map(str, subject.counts))]
+                row += [f"{sqnr_db(expected, actual):.1f}", f"{100 * np.mean(before == after):.1f}"]
+                row += [f"{100 * np.mean(before == classes):.1f}"]
+                row += [f"{change.points:+.2f} ± {change.margin:.2f}"]
+                yield [*row, f"{made.seconds:.0f}", f"{made.megabytes:.0f}"]
+
+
+def budgets(names: list[str]) -> Iterator[Row]:
+    yield ["model", "dB reached", "dB unseen", "int8 %", "ms", "ms without", "s"]
+    shares = []
+    for name in filter(subjects.SHARED.__contains__, names):
+        with common.scratch() as folder:
+            trial = Trial(name, subjects.SUBJECTS[name], folder)
+            made = quantize(trial, "--min-sqnr", BUDGET_DB)
+            unseen, budget = survey.lowest(trial.run_qmill(made.path)), made.report["budget"]
+        shares.append(budget["int8_macs"])
+        times = [f"{budget['ms']:.2f}", f"{budget['plain_ms']:.2f}", f"{made.seconds:.0f}"]
+        yield [name, f"{budget['reached']:.1f}", unseen, f"{shares[-1]:.0f}", *times]
+    if shares:
+        yield ["median", "", "", f"{statistics.median(shares):.0f}", "", "", ""]
+
+
+def perplexity(names: list[str]) -> Iterator[Row]:
+    """On windows that are spread evenly over WikiText-2, each without any earlier context."""
+    yield ["GPT-2, int4 in groups of 128", "perplexity", "rise"]
+    if "gpt2" not in names:
+        return
+    import modes_common  # The tests run without a tokenizer.
+    import modes_decoder
+
+    common.require([common.DECODER])
+    size, cache = modes_decoder.WINDOW, modes_decoder.empty_cache()
+
+    def windows(file: str, count: int) -> list[peer.Feeds]:
+        tokens = modes_decoder.encode(modes_common.read_text(common.DATA / "wikitext2" / file))
+        starts = np.linspace(0, len(tokens) - size, count).astype(int)
+        return [{"tokens": tokens[None, start : start + size], **cache} for start in starts]
+
+    held_out, found = windows("test.txt", 16), []
     with common.scratch() as folder:
-        for effort in ("default", "fast"):
-            common.quantize(model, calib, folder / "int8.onnx", "--effort", effort)
-            yield f"qmill, {effort}", folder / "int8.onnx"
-    for setting in settings:
-        yield f"ORT, {setting}", peer.quantized(model, calib, setting)
+        calib = modes_common.saved(windows("calib.txt", 32), folder / "calib")
+        int4 = (*modes_common.WEIGHT_ONLY, "int4", "--group-size", 128, "--threads", 1)
+        ways: dict[str, tuple[object, ...]] = {
+            "float": (),
+            "plain rounding": (*int4, "--effort", "fast"),
+            "without samples": int4,
+            "with samples": (*int4, "--calib", calib),
+        }
+        for way, flags in ways.items():
+            model = folder / "int4.onnx" if flags else common.DECODER
+            if flags:
+                common.qmill("quantize", common.DECODER, "-o", model, *flags)
+            logits = modes_common.our_outputs(model, held_out, threads=1)
+            texts = (each["tokens"][0] for each in held_out)
+            found.append(math.exp(statistics.mean(map(modes_decoder.mean_loss, logits, texts))))
+            yield [way, f"{found[-1]:.2f}", f"{found[-1] - found[0]:+.2f}"]
 
 
-def benchmark(model: Path, calib: Path, evaluation: Evaluation, settings: list[str]) -> None:
-    figures = ("SQNR dB", "agree %", "top-1 %")
-    common.print_table(
-        [
-            "file",
-            "MB",
-            *(f"{figure} in {where}" for where in ("ORT", "qmill") for figure in figures),
-        ],
-        (
-            [
-                name,
-                f"{file.stat().st_size / 1e6:.2f}",
-                *evaluation.in_peer(file).cells(),
-                *evaluation.in_qmill(file).cells(),
-            ]
-            for name, file in contenders(model, calib, settings)
-        ),
-    )
+TABLES: dict[str, Callable[[list[str]], Iterator[Row]]] = {
+    table.__name__: table for table in (peers, top1, perplexity, budgets)
+}
 
 
 def main() -> None:
-    parser = common.argument_parser(__doc__, DEFAULT_MODELS)
-    common.add_evaluation_folder(parser)
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--settings",
-        nargs="+",
-        choices=peer.SETTINGS,
-        default=list(peer.SETTINGS),
-        help="those of ONNX Runtime's quantizer to try (default: all)",
+        "names", nargs="*", metavar="NAME", help=f"of {', '.join(subjects.SUBJECTS)}"
     )
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     args = parser.parse_args()
-    common.require_apart(parser, args)
-    if not (args.eval / LABELS).is_file():
-        parser.error(f"{args.eval} has no {LABELS}, with a line `name class` for each image")
-    common.require(args.models)
-
-    for model in args.models:
-        print(f"## Accuracy of {model.stem} (ONNX Runtime {peer.VERSION})\n", flush=True)
-        benchmark(model, args.calib, Evaluation(model, args.eval, args.threads), args.settings)
+    names = args.names or list(subjects.SUBJECTS)
+    if unknown := set(names) - set(subjects.SUBJECTS):
+        parser.error(f"no such model: {', '.join(sorted(unknown))}")
+    common.require(map(survey.path_of, names) if args.tables != ["perplexity"] else [])
+    for table in args.tables:
+        header, *rows = TABLES[table](names)
+        if rows:
+            common.print_table(header, rows)
 
 
 if __name__ == "__main__":

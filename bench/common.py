@@ -54,6 +54,8 @@ def preprocessing_of(model: Path) -> Preprocessing:
     """The preprocessing that `model` was trained with."""
     if model.stem == "mobilenet_v1_025_128":
         return Preprocessing(resize=146, crop=128, mean=(0.5,), std=(0.5,))
+    if model.stem == "vit_b16":
+        return Preprocessing(resize=224, mean=(0.5,), std=(0.5,))
     return Preprocessing()
 
 

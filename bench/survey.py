@@ -7,12 +7,14 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 import peer
+import quantizers
 import samples
 from common import (
     CACHE,
@@ -27,10 +29,6 @@ from common import (
 )
 from samples import Array, Pixels, Stacks
 from workload import Workload, workload
-
-# Its Entropy method, as it comes, has too few bins to choose any range but MinMax's.
-PEER_SETTINGS = {name: peer.SETTINGS[name] for name in ("defaults", "MinMax", "Percentile")}
-PEER_SETTINGS["layers"] = peer.LAYERS_ONLY
 
 
 @dataclass(frozen=True)
@@ -74,10 +72,12 @@ class Result(NamedTuple):
 
     sqnr_db: dict[str, float]
     work: Workload
+    seconds: float = 0  # of processor time, to quantize it
 
 
 def path_of(name: str) -> Path:
-    return (MODELS if name in TRANSFORMERS else DATA / "models") / f"{name}.onnx"
+    shared = name in SUBJECTS and name not in TRANSFORMERS
+    return (DATA / "models" if shared else MODELS) / f"{name}.onnx"
 
 
 def sqnr_db(expected: Stacks, actual: Stacks) -> dict[str, float]:
@@ -100,7 +100,25 @@ class Trial:
         np.savez(folder / "eval.npz", allow_pickle=False, **self.held_out)
         self.flags = [f"--state={output}={to}" for output, (to, _) in subject.states.items()]
         self.flags += ["--threads=1"]
-        self.expected = self.run_peer(self.model)
+
+    @cached_property
+    def expected(self) -> Stacks:
+        """The float model's outputs."""
+        path = self.cache_file("float", ".npz", self.held_out)
+        if not path.exists():
+            with staged(path) as draft:
+                np.savez(draft, allow_pickle=False, **self.run_peer(self.model))
+        with np.load(path) as archive:
+            return dict(archive)
+
+    def cache_file(self, what: str, suffix: str, *data: Stacks) -> Path:
+        """Its name changes with the model, the data and the peers' versions."""
+        digest = hashlib.sha256(repr((peer.VERSION, quantizers.version_of(what))).encode())
+        digest.update(self.model.read_bytes())
+        for stacks in data:
+            for array in stacks.values():
+                digest.update(array.tobytes())
+        return CACHE / "survey" / f"{self.model.stem}-{what}-{digest.hexdigest()[:12]}{suffix}"
 
     def stream(
         self, model: Path, stacks: Stacks, optimized: bool = False
@@ -119,17 +137,20 @@ class Trial:
         runs = [outputs for _, outputs in self.stream(model, self.held_out, optimized)]
         return {name: np.stack([run[name] for run in runs]) for name in runs[0]}
 
-    def run_qmill(self, model: Path) -> dict[str, float]:
-        """The SQNR of `model` in qmill's own runtime."""
+    def outputs_in_qmill(self, model: Path) -> Stacks:
         outputs = self.folder / "outputs.npz"
         qmill("run", model, "--input", self.folder / "eval.npz", "-o", outputs, *self.flags)
         with np.load(outputs) as archive:
-            return sqnr_db(self.expected, dict(archive))
+            return dict(archive)
 
-    def quantize(self) -> Path:
+    def run_qmill(self, model: Path) -> dict[str, float]:
+        """The SQNR of `model` in qmill's own runtime."""
+        return sqnr_db(self.expected, self.outputs_in_qmill(model))
+
+    def quantize(self, *flags: object) -> Path:
         output = self.folder / "qmill.onnx"
         calib = self.folder / "calib.npz"
-        qmill("quantize", self.model, "--calib", calib, "-o", output, *self.flags)
+        qmill("quantize", self.model, "--calib", calib, "-o", output, *self.flags, *flags)
         return output
 
     def measure(self, model: Path) -> Result:
@@ -137,33 +158,31 @@ class Trial:
         feeds, _ = next(self.stream(model, self.held_out))
         return Result(sqnr_db(self.expected, self.run_peer(model)), workload(model, feeds))
 
-    def measure_peer(self, setting: str) -> Result | None:
-        """What ONNX Runtime's quantizer achieves, or None if it fails."""
-        print(f"Quantizing {self.model.stem} with ONNX Runtime ({setting})", file=sys.stderr)
-        output = self.folder / "peer.onnx"
-        feeds = [feeds for feeds, _ in self.stream(self.model, self.calib)]
-        reader = peer.CalibrationReader(feeds.__getitem__, len(feeds))
-        try:
-            peer.quantize(
-                self.model, reader, max(len(feeds) // 4, 1), PEER_SETTINGS[setting], output
-            )
-            result = self.measure(output)
-        except Exception as error:  # It has no class of errors of its own.
-            print(f"{self.model.stem}: ONNX Runtime ({setting}) fails: {error}", file=sys.stderr)
-            return None
-        return None if any(map(math.isnan, result.sqnr_db.values())) else result
+    def calibration_feeds(self) -> list[Stacks]:
+        """With the states, which no peer feeds back by itself."""
+        if self.subject.states:
+            return [feeds for feeds, _ in self.stream(self.model, self.calib)]
+        rows = zip(*self.calib.values(), strict=True)
+        return [dict(zip(self.calib, row, strict=True)) for row in rows]
 
-    def cached_peer(self, setting: str) -> Result | None:
-        digest = hashlib.sha256(repr((peer.VERSION, PEER_SETTINGS[setting])).encode())
-        digest.update(self.model.read_bytes())
-        for array in (*self.calib.values(), *self.held_out.values()):
-            digest.update(array.tobytes())
-        path = CACHE / "survey" / f"{self.model.stem}-{setting}-{digest.hexdigest()[:12]}.json"
+    def measure_peer(self, name: str) -> Result | None:
+        """What one of the quantizers achieves, or None if it fails."""
+        output = self.folder / "peer.onnx"
+        seconds = quantizers.quantize(name, self.model, self.calibration_feeds(), output)
+        try:
+            result = None if seconds is None else self.measure(output)._replace(seconds=seconds)
+        except Exception as error:  # It has no class of errors of its own.
+            print(f"{self.model.stem}: the file of {name} does not run: {error}", file=sys.stderr)
+            return None
+        return None if not result or any(map(math.isnan, result.sqnr_db.values())) else result
+
+    def cached_peer(self, name: str) -> Result | None:
+        path = self.cache_file(name, ".json", self.calib, self.held_out)
         if not path.exists():
             with staged(path) as draft:
-                draft.write_text(json.dumps(self.measure_peer(setting)))
+                draft.write_text(json.dumps(self.measure_peer(name)))
         stored = json.loads(path.read_text())
-        return Result(stored[0], Workload(*stored[1])) if stored else None
+        return Result(stored[0], Workload(*stored[1]), stored[2]) if stored else None
 
 
 def lowest(sqnr: dict[str, float]) -> str:
@@ -178,7 +197,7 @@ def survey(name: str) -> Sequence[str]:
     """The model's row of the table."""
     with scratch() as folder:
         trial = Trial(name, SUBJECTS[name], folder)
-        peers = [result for result in map(trial.cached_peer, PEER_SETTINGS) if result]
+        peers = [result for result in map(trial.cached_peer, quantizers.ORT_SETTINGS) if result]
         quantized = trial.quantize()
         ours = trial.measure(quantized)
         row = [name, lowest(trial.run_qmill(trial.model)), lowest(trial.run_qmill(quantized))]

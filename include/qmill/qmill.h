@@ -314,8 +314,8 @@ typedef enum {
 typedef enum { QM_WEIGHTS_INT8 = 0, QM_WEIGHTS_INT4 = 1, QM_WEIGHTS_FP16 = 2 } qm_weight_type;
 
 /* The user's own measure of a model, where higher is better: mAP, or a negated perplexity. It is
- * called for the float model and for each candidate. `model` lasts for the call only, and has the
- * float model's inputs and outputs. Any status but QM_OK ends the quantization. */
+ * called for the float model and for each candidate. `model` lasts for the call only. Any
+ * status but QM_OK ends the quantization. */
 typedef struct {
     qm_status (*measure)(void *user, const qm_model *model, double *score, qm_error *err);
     void *user;

@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 
-#include "analyze/layers.h"
-#include "analyze/noise.h"
 #include "analyze/numbers.h"
 #include "data/feedback.h"
+#include "quant/calibrate.h"
 
 enum { ORIGINAL, QUANTIZED, SIDES };
 
@@ -16,7 +15,7 @@ typedef struct {
     qm_feedback feedback[SIDES]; /* each model lives with its own errors */
     qm_numbers numbers[SIDES];
     qm_layer_meter meter;
-    qm_noise *outputs;
+    qm_noise *outputs, *latest; /* of all samples, and of one */
     size_t items, scored, agreed, correct[SIDES];
     qm_error *err;
 } comparer;
@@ -54,7 +53,8 @@ static qm_status start(comparer *c, qm_arena *arena)
         QM_TRY(qm_numbers_init(&c->numbers[side], side == ORIGINAL ? a : b, c->err));
     }
     c->outputs = QM_NEW(arena, qm_noise, a->outputs.count);
-    return c->outputs ? QM_OK : QM_NOMEM(c->err);
+    c->latest = QM_NEW(arena, qm_noise, a->outputs.count);
+    return c->outputs && c->latest ? QM_OK : QM_NOMEM(c->err);
 }
 
 /* The length of each item's vector of scores, or 0 if the tensor is not one. */
@@ -109,30 +109,45 @@ static qm_status score_answers(comparer *c, const qm_sample *sample,
 static qm_status run_side(comparer *c, int side, const qm_sample *sample, const qm_tensor **outputs)
 {
     qm_feedback *feedback = &c->feedback[side];
-    QM_TRY(qm_numbers_run(&c->numbers[side], c->engines[side], qm_feedback_inputs(feedback, sample),
-                          outputs, c->err));
+    const qm_tensor *inputs = qm_feedback_inputs(feedback, sample), *unused;
+    QM_TRY(qm_numbers_run(&c->numbers[side], c->engines[side], inputs, outputs, c->err));
+    if (side == ORIGINAL && c->meter.count > 0) {
+        c->meter.corrects = true;
+        QM_TRY(
+            qm_numbers_run(&c->numbers[QUANTIZED], c->engines[QUANTIZED], inputs, &unused, c->err));
+        c->meter.corrects = false;
+    }
     return qm_feedback_keep(feedback, *outputs, c->err);
 }
 
-static qm_status compare_sample(comparer *c, const qm_sample *sample)
+static qm_status compare_sample(comparer *c, const qm_sample *sample, size_t index)
 {
+    const qm_compare_job *job = c->job;
     const qm_tensor *outputs[SIDES];
+    const bool counts = !job->only_held_aside || qm_is_held_aside(job->data, index);
+    if (!counts && qm_data_signature(job->data)->state_count == 0)
+        return QM_OK;
     c->meter.sample = sample;
     for (int side = 0; side < SIDES; side++)
         QM_TRY_AT(run_side(c, side, sample, &outputs[side]), c->err, "%s on %s",
                   c->modules[side]->path, sample->place);
-    bool same_shapes = true;
-    for (size_t i = 0; i < c->modules[ORIGINAL]->graph->outputs.count; i++) {
-        const qm_tensor *wanted = &outputs[ORIGINAL][i], *got = &outputs[QUANTIZED][i];
-        /* A detector may find another number of boxes. All of that result then counts as error. */
-        const bool comparable = qm_shape_equal(&wanted->shape, &got->shape);
-        for (size_t k = 0, count = qm_real_elements(sample, wanted); k < count; k++)
-            qm_noise_add(&c->outputs[i], qm_tensor_double(wanted, k),
-                         comparable ? qm_tensor_double(got, k) : 0);
-        same_shapes &= comparable || i > 0;
+    const size_t output_count = c->modules[ORIGINAL]->graph->outputs.count;
+    if (!counts || output_count == 0)
+        return QM_OK;
+    for (size_t i = 0; i < output_count; i++) {
+        const qm_tensor *wanted = &outputs[ORIGINAL][i];
+        c->latest[i] = (qm_noise){0};
+        qm_noise_add_tensor(&c->latest[i], wanted, &outputs[QUANTIZED][i],
+                            qm_real_elements(sample, wanted));
+        c->outputs[i].signal += c->latest[i].signal;
+        c->outputs[i].noise += c->latest[i].noise;
     }
+    if (job->tally)
+        job->tally(job->user, index, c->latest);
     c->items += sample->rows - sample->padding;
-    return same_shapes ? score_answers(c, sample, outputs) : QM_OK;
+    return qm_shape_equal(&outputs[ORIGINAL]->shape, &outputs[QUANTIZED]->shape)
+               ? score_answers(c, sample, outputs)
+               : QM_OK;
 }
 
 static qm_status compare_samples(comparer *c)
@@ -144,7 +159,7 @@ static qm_status compare_samples(comparer *c)
         qm_sample sample;
         QM_TRY(qm_progress_report(job->progress, "comparing", done, total, c->err));
         QM_TRY(qm_data_next(job->data, &sample, c->err));
-        QM_TRY(compare_sample(c, &sample));
+        QM_TRY(compare_sample(c, &sample, done));
     }
     return qm_progress_report(job->progress, "comparing", total, total, c->err);
 }
@@ -155,11 +170,15 @@ static qm_status report(const comparer *c, qm_comparison *out, qm_arena *arena)
     const qm_tensor_report **list = QM_NEW(arena, const qm_tensor_report *, outputs->count);
     if (!list)
         return QM_NOMEM(c->err);
-    for (size_t i = 0; i < outputs->count; i++)
-        if (!(list[i] = qm_noise_report(&c->outputs[i], outputs->items[i]->name, arena)))
+    for (size_t i = 0; i < outputs->count; i++) {
+        const qm_tensor_report own = {qm_arena_string(arena, outputs->items[i]->name),
+                                      qm_decibels(c->outputs[i])};
+        if (!own.name || !(list[i] = qm_arena_copy(arena, &own, 1, sizeof own)))
             return QM_NOMEM(c->err);
+    }
     const double percent = c->scored == c->items && c->items ? 100.0 / (double)c->items : NAN;
     *out = (qm_comparison){
+        .html = "",
         .samples = c->items,
         .outputs = list,
         .output_count = outputs->count,
@@ -186,4 +205,12 @@ qm_status qm_compare_modules(const qm_compare_job *job, qm_comparison *out, qm_a
     }
     qm_layer_meter_free(&c.meter);
     return status;
+}
+
+double qm_lowest_sqnr(const qm_comparison *comparison)
+{
+    double lowest = INFINITY;
+    for (size_t i = 0; i < comparison->output_count; i++)
+        lowest = fmin(lowest, comparison->outputs[i]->sqnr_db);
+    return lowest;
 }

@@ -3,29 +3,27 @@
 #include <stdlib.h>
 
 #include "analyze/noise.h"
-#include "kernels/kernels.h"
-#include "ops/layer.h"
-#include "quant/equalize.h"
-#include "quant/saturation.h"
-#include "quant/smooth.h"
+#include "analyze/pairing.h"
+#include "quant/channels.h"
 
 /* One channel of an equalized tensor. The model does not say its factor, so that is fitted. */
 typedef struct {
     double wanted, both, got; /* sums of products */
 } fit;
 
-typedef enum { AS_IT_WAS, ALONG_AXIS_1, ALONG_LAST_AXIS } rescaling;
+typedef struct {
+    qm_noise noise;
+    fit *fits; /* instead of `noise`, if the tensor is equalized */
+} tally;
 
 typedef struct qm_layer_pair {
-    const char *name;
-    qm_affine affine;
-    qm_bounds counted; /* what is clipped beyond these is no error, since no reader would notice */
-    qm_tensor kept;    /* the float model's, on the current sample */
+    qm_counterparts is;
+    qm_tensor kept; /* the float model's, on the current sample */
     bool kept_channels_last, measured;
-    rescaling rescaled;
-    qm_noise noise;
-    fit *fits; /* instead of `noise`, if it is equalized */
-    size_t fit_count;
+    size_t channels; /* that have a fit */
+    tally accumulated, own;
+    qm_bounds range;
+    uint64_t count, clipped, bins[QM_SHOWN_BINS];
 } pair;
 
 static qm_status keep(void *user, const qm_value *value, const qm_tensor *tensor,
@@ -63,41 +61,87 @@ static float decode(const pair *p, const qm_tensor *codes, size_t i)
 {
     const int64_t code =
         codes->dtype == QM_UINT8 ? ((const uint8_t *)codes->data)[i] : qm_tensor_int(codes, i);
-    return qm_decode((int32_t)code, p->affine);
+    return qm_decode((int32_t)code, p->is.affine);
 }
 
-static void add_plain(pair *p, const qm_tensor *codes, size_t count)
+static float counted(const pair *p, float value)
+{
+    return QM_MIN(QM_MAX(value, p->is.counted.min), p->is.counted.max);
+}
+
+static float leaked(const pair *p, float value)
+{
+    return value < 0 ? value * p->is.leak : value;
+}
+
+static void add_plain(const pair *p, const qm_tensor *codes, size_t count, qm_noise *sums)
 {
     const float *wanted = p->kept.data;
-    qm_noise noise = p->noise;
+    qm_noise noise = *sums;
     for (size_t i = 0; i < count; i++)
-        qm_noise_add(&noise, QM_MIN(QM_MAX(wanted[i], p->counted.min), p->counted.max),
-                     decode(p, codes, i));
-    p->noise = noise;
+        qm_noise_add(&noise, leaked(p, counted(p, wanted[i])), leaked(p, decode(p, codes, i)));
+    *sums = noise;
 }
 
-static void add_equalized(pair *p, const qm_tensor *codes, size_t count, bool channels_last)
+static void add_equalized(const pair *p, const qm_tensor *codes, size_t count, size_t run,
+                          fit *fits)
 {
     const float *wanted = p->kept.data;
-    const size_t run = qm_channel_run(&codes->shape, p->rescaled == ALONG_LAST_AXIS, channels_last);
-    for (size_t i = 0, c = 0; i < count; c = c + 1 < p->fit_count ? c + 1 : 0) {
-        fit *f = &p->fits[c];
-        for (const size_t end = i + run; i < end; i++) {
-            const double x = wanted[i], y = decode(p, codes, i);
-            if (y > p->counted.min || x > 0)
+    for (size_t i = 0, c = 0; i < count; c = c + 1 < p->channels ? c + 1 : 0) {
+        fit *f = &fits[c];
+        for (const size_t end = QM_MIN(i + run, count); i < end; i++) {
+            const double x = leaked(p, wanted[i]), y = leaked(p, decode(p, codes, i));
+            if (y > p->is.counted.min || x > 0)
                 *f = (fit){f->wanted + x * x, f->both + x * y, f->got + y * y};
         }
     }
 }
 
-static qm_noise total_noise(const pair *p)
+static double decibels_of(const pair *p, const tally *t)
 {
-    qm_noise total = p->noise;
-    for (const fit *f = p->fits; f && f < p->fits + p->fit_count; f++) {
+    qm_noise total = t->noise;
+    for (const fit *f = t->fits; f && f < t->fits + p->channels; f++) {
         total.signal += f->wanted;
         total.noise += fmax(f->wanted - (f->both > 0 ? f->both * f->both / f->got : 0), 0);
     }
-    return total;
+    return qm_decibels(total);
+}
+
+/* Notes where a value of the float model falls among the codes. */
+static void note(pair *p, float value)
+{
+    const qm_format *format = &p->is.format;
+    const float codes = (float)(format->max - format->min + 1),
+                place = (value / p->is.affine.scale +
+                         (float)(p->is.affine.zero_point - format->min) + 0.5F) /
+                        codes,
+                bin = QM_SIDE_BINS + place * (QM_SHOWN_BINS - 2 * QM_SIDE_BINS);
+    p->range = (qm_bounds){QM_MIN(value, p->range.min), QM_MAX(value, p->range.max)};
+    p->count++;
+    p->clipped +=
+        (place < 0 && value > p->is.counted.min) || (place > 1 && value < p->is.counted.max);
+    p->bins[bin > 0 ? (size_t)QM_MIN(bin, QM_SHOWN_BINS - 1) : 0] += value != 0;
+}
+
+/* Puts the nearest codes to the float model's values in place of what the engine computed. */
+static void correct(pair *p, const qm_tensor *codes, size_t real, size_t run)
+{
+    const float *wanted = p->kept.data;
+    const size_t count = qm_tensor_count(codes);
+    for (size_t i = 0, c = 0; i < count; c = c + 1 < p->channels ? c + 1 : 0) {
+        const fit *f = p->own.fits ? &p->own.fits[c] : NULL;
+        const float factor = f && f->wanted > 0 ? (float)(f->both / f->wanted) : 1;
+        for (const size_t end = QM_MIN(i + run, count); i < end; i++) {
+            const float value = wanted[i] * factor;
+            const int32_t code = qm_encode(value, p->is.affine, &p->is.format);
+            if (i < real && !isnan(value))
+                note(p, value);
+            if (codes->dtype == QM_UINT8)
+                ((uint8_t *)codes->data)[i] = (uint8_t)code;
+            else
+                qm_store_int(codes->dtype, codes->data, i, code);
+        }
+    }
 }
 
 static qm_status measure(void *user, const qm_value *value, const qm_tensor *codes,
@@ -105,80 +149,32 @@ static qm_status measure(void *user, const qm_value *value, const qm_tensor *cod
 {
     qm_layer_meter *meter = user;
     pair *p = meter->by_quantized[value->id];
-    if (!p->kept.data || !qm_shape_equal(&p->kept.shape, &codes->shape))
+    const qm_shape *shape = &codes->shape;
+    if (!p->kept.data || !qm_shape_equal(&p->kept.shape, shape))
         return QM_OK;
-    if (codes->shape.rank > 2 && p->kept_channels_last != channels_last)
+    if (shape->rank > 2 && p->kept_channels_last != channels_last)
         QM_TRY(flip_layout(p, err));
-    if (p->rescaled && !p->fits && codes->shape.rank >= 2) {
-        p->fit_count =
-            (size_t)codes->shape.dims[p->rescaled == ALONG_AXIS_1 ? 1 : codes->shape.rank - 1];
-        if (!(p->fits = QM_NEW(&meter->arena, fit, p->fit_count)))
+    const bool has_factors = p->is.rescaled && shape->rank >= 2;
+    if (has_factors && !p->own.fits) {
+        p->channels = (size_t)shape->dims[p->is.rescaled == QM_ALONG_AXIS_1 ? 1 : shape->rank - 1];
+        p->accumulated.fits = QM_NEW(&meter->arena, fit, p->channels + 1);
+        p->own.fits = QM_NEW(&meter->arena, fit, p->channels + 1);
+        if (!p->accumulated.fits || !p->own.fits)
             return QM_NOMEM(err);
     }
-    const size_t count = qm_real_elements(meter->sample, codes);
-    if (p->fits)
-        add_equalized(p, codes, count, channels_last);
+    const size_t real = qm_real_elements(meter->sample, codes),
+                 run = has_factors ? qm_channel_run(shape, p->is.rescaled == QM_ALONG_LAST_AXIS,
+                                                    channels_last)
+                                   : qm_tensor_count(codes);
+    tally *t = meter->corrects ? &p->own : &p->accumulated;
+    if (has_factors)
+        add_equalized(p, codes, real, run, t->fits);
     else
-        add_plain(p, codes, count);
-    p->measured = true;
+        add_plain(p, codes, real, &t->noise);
+    if (meter->corrects)
+        correct(p, codes, real, run);
+    p->measured |= !meter->corrects;
     return QM_OK;
-}
-
-/* NULL unless the main graph still computes, or takes, a value of this name. */
-static const qm_value *find_live(const qm_module *module, const char *name)
-{
-    const qm_value *value = qm_map_get(&module->names, name);
-    return value && value->graph == module->graph &&
-                   (value->producer || value->kind == QM_VALUE_INPUT)
-               ? value
-               : NULL;
-}
-
-/* The value that was equalized or smoothed to become `name`. */
-static const qm_value *find_unscaled(const qm_module *original, const char *name, qm_arena *arena,
-                                     rescaling *how)
-{
-    const char *suffix = strrchr(name, '_');
-    if (!suffix || !(qm_same(suffix, QM_EQUALIZED_SUFFIX) || qm_same(suffix, QM_SMOOTHED_SUFFIX)))
-        return NULL;
-    const char *stem = qm_arena_printf(arena, "%.*s", (int)(suffix - name), name);
-    const qm_value *found = stem ? find_live(original, stem) : NULL;
-    if (found)
-        *how = qm_same(suffix, QM_EQUALIZED_SUFFIX) ? ALONG_AXIS_1 : ALONG_LAST_AXIS;
-    return found;
-}
-
-/* qmill leaves a tensor's name on the far side of its conversions; other tools on the near side. */
-static const qm_value *find_original(const qm_module *original, const qm_node *encoder,
-                                     qm_arena *arena, rescaling *rescaled)
-{
-    QM_EACH_USE (use, encoder->outputs[0]) {
-        if (!qm_node_is(use->node, "DequantizeLinear"))
-            continue;
-        const char *name = use->node->outputs[0]->name;
-        const qm_value *found = find_live(original, name);
-        if (!found)
-            found = find_unscaled(original, name, arena, rescaled);
-        if (found)
-            return found;
-    }
-    const char *name = qm_node_input(encoder, 0)->name;
-    const qm_value *found = find_live(original, name);
-    return found ? found : find_unscaled(original, name, arena, rescaled);
-}
-
-static qm_bounds counted_range(const qm_value *value, qm_affine affine, qm_dtype dtype)
-{
-    const qm_saturation saturation = qm_saturation_of(value, INFINITY);
-    const qm_format format = qm_format_of(dtype);
-    const qm_bounds coded = {qm_decode(format.min, affine), qm_decode(format.max, affine)};
-    qm_bounds bounds = saturation.bounds;
-    /* With an addend, where saturation starts differs from element to element. */
-    if (isfinite(bounds.min))
-        bounds.min = saturation.addend ? coded.min : fminf(bounds.min, coded.min);
-    if (isfinite(bounds.max))
-        bounds.max = saturation.addend ? coded.max : fmaxf(bounds.max, coded.max);
-    return bounds;
 }
 
 qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
@@ -196,30 +192,63 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
     meter->quantized = (qm_watcher){measured, measure, meter};
 
     QM_EACH_NODE (node, source->graph) {
-        qm_affine affine;
-        if (!qm_node_is(node, "QuantizeLinear") || !qm_node_input(node, 0) || !node->output_count ||
-            !node->outputs[0] || !qm_tensor_affine(node, &affine))
+        qm_counterparts found;
+        if (!qm_find_counterparts(node, original, quantized, arena, &found) ||
+            kept[found.original->id])
             continue;
-        rescaling rescaled = AS_IT_WAS;
-        const qm_value *wanted = find_original(original, node, arena, &rescaled),
-                       *codes = find_live(quantized, node->outputs[0]->name);
-        if (!wanted || !codes || !qm_dtype_is_float(wanted->tensor.dtype) || kept[wanted->id] ||
-            qm_dtype_is_float(codes->tensor.dtype))
-            continue;
-        /* The engine may have shifted the codes to another type. */
-        const qm_value *zero_point = qm_node_input(node, 2);
-        const qm_dtype stored = zero_point ? zero_point->tensor.dtype
-                                           : (qm_dtype)qm_attr_int(node, "output_dtype", QM_UINT8);
-        affine.zero_point += qm_format_of(codes->tensor.dtype).min - qm_format_of(stored).min;
-        pair *p = meter->by_original[wanted->id] = meter->by_quantized[codes->id] =
+        pair *p = meter->by_original[found.original->id] = meter->by_quantized[found.codes->id] =
             &meter->pairs[meter->count++];
-        *p = (pair){.name = wanted->name,
-                    .affine = affine,
-                    .rescaled = rescaled,
-                    .counted = counted_range(wanted, affine, codes->tensor.dtype)};
-        kept[wanted->id] = measured[codes->id] = true;
+        *p = (pair){found, .range = {INFINITY, -INFINITY}};
+        kept[found.original->id] = measured[found.codes->id] = true;
     }
     return QM_OK;
+}
+
+static bool add_neighbour(qm_layer_detail *detail, const char **names, const qm_node *node,
+                          qm_arena *arena)
+{
+    if (!node || node->definition->flow == QM_FLOW_MEASURES)
+        return true;
+    return (names[detail->neighbour_count++] = qm_arena_string(arena, qm_node_label(node))) != NULL;
+}
+
+static bool list_neighbours(qm_layer_detail *detail, const qm_value *value, qm_arena *arena)
+{
+    const qm_node *maker = qm_maker_of(value);
+    const size_t inputs = maker ? maker->input_count : 0;
+    const char **names = QM_NEW(arena, const char *, inputs + 1 + value->use_count);
+    bool fits = (detail->neighbours = names) != NULL;
+    for (size_t i = 0; i < inputs; i++)
+        if (qm_node_input(maker, i) && qm_op_is_data_input(maker->definition, i))
+            fits =
+                fits && add_neighbour(detail, names, qm_maker_of(qm_node_input(maker, i)), arena);
+    fits = fits && add_neighbour(detail, names, maker, arena);
+    QM_EACH_USE (use, value)
+        fits = fits && add_neighbour(detail, names, use->node, arena);
+    return fits;
+}
+
+/* NULL if there is no memory. */
+static const qm_layer_detail *describe(const pair *p, qm_arena *arena)
+{
+    const qm_node *maker = qm_maker_of(p->is.original);
+    qm_layer_detail *detail = QM_NEW(arena, qm_layer_detail, 1);
+    const qm_layer_report report = {
+        .name = qm_arena_string(arena, p->is.original->name),
+        .sqnr_db = decibels_of(p, &p->accumulated),
+        .node = qm_arena_string(arena, maker ? qm_node_label(maker) : ""),
+        .op = qm_arena_string(arena, maker ? maker->op : ""),
+        .own_sqnr_db = decibels_of(p, &p->own),
+        .clipped = p->count ? 100.0 * (double)p->clipped / (double)p->count : 0,
+        .min = p->count ? p->range.min : 0,
+        .max = p->count ? p->range.max : 0,
+        .low = qm_decode(p->is.format.min, p->is.affine),
+        .high = qm_decode(p->is.format.max, p->is.affine)};
+    if (!detail || !report.name || !report.node || !report.op)
+        return NULL;
+    detail->report = report;
+    memcpy(detail->bins, p->bins, sizeof p->bins);
+    return list_neighbours(detail, p->is.original, arena) ? detail : NULL;
 }
 
 qm_status qm_layer_meter_report(const qm_layer_meter *meter, qm_comparison *out, qm_arena *arena,
@@ -229,19 +258,13 @@ qm_status qm_layer_meter_report(const qm_layer_meter *meter, qm_comparison *out,
     if (!list)
         return QM_NOMEM(err);
     out->layers = list;
-    out->html = "";
-    for (size_t i = 0; i < meter->count; i++) {
-        const pair *p = &meter->pairs[i];
-        const qm_noise noise = total_noise(p);
+    for (const pair *p = meter->pairs; p && p < meter->pairs + meter->count; p++) {
         if (!p->measured)
             continue;
-        const qm_tensor_report *tensor = qm_noise_report(&noise, p->name, arena);
-        qm_layer_report *layer = QM_NEW(arena, qm_layer_report, 1);
-        if (!tensor || !layer)
+        const qm_layer_detail *detail = describe(p, arena);
+        if (!detail)
             return QM_NOMEM(err);
-        *layer =
-            (qm_layer_report){tensor->name, tensor->sqnr_db, "", "", NAN, NAN, NAN, NAN, NAN, NAN};
-        list[out->layer_count++] = layer;
+        list[out->layer_count++] = &detail->report;
     }
     return QM_OK;
 }

@@ -1,14 +1,38 @@
 /* The error at each quantized tensor. The float model runs first and its tensors are kept, for one
- * sample; the quantized model's are measured against them as they appear. */
+ * sample; the quantized model's are measured against them as they appear. It runs twice:
+ * once with each tensor corrected after it was measured, so that no error passes on. */
 #ifndef QM_ANALYZE_LAYERS_H
 #define QM_ANALYZE_LAYERS_H
 
 #include "data/data.h"
 #include "ops/interpret.h"
 
+/* The codes span all bins but so many at each end, the outermost of which take all that lies
+ * beyond. */
+enum { QM_SHOWN_BINS = 96, QM_SIDE_BINS = 16 };
+
+/* What the meter's reports really are. */
+typedef struct {
+    qm_layer_report report;
+    uint64_t bins[QM_SHOWN_BINS];
+    const char *const *neighbours; /* the nodes that make its inputs, make it and read it */
+    size_t neighbour_count;
+} qm_layer_detail;
+
+static inline const qm_layer_detail *qm_detail_of(const qm_layer_report *report)
+{
+    return (const qm_layer_detail *)report;
+}
+
+static inline const char *qm_layer_title(const qm_layer_report *report)
+{
+    return report->node[0] ? report->node : report->name;
+}
+
 typedef struct {
     qm_watcher original, quantized; /* for the two engines */
     const qm_sample *sample;        /* the one that they are running */
+    bool corrects;                  /* in this run of the quantized model */
     struct qm_layer_pair *pairs, **by_original, **by_quantized;
     size_t count;
     qm_arena arena;

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#include "base/memory.h"
+#include "base/tensor.h"
 
 typedef struct {
     double signal, noise;
@@ -20,14 +20,25 @@ static inline void qm_noise_add(qm_noise *sums, double wanted, double got)
     sums->noise += isnan(error) ? INFINITY : error * error;
 }
 
-/* NULL if there is no memory. */
-static inline const qm_tensor_report *qm_noise_report(const qm_noise *sums, const char *name,
-                                                      qm_arena *arena)
+/* A detector may find another number of boxes. All of that result then counts as error. */
+static inline void qm_noise_add_tensor(qm_noise *sums, const qm_tensor *wanted,
+                                       const qm_tensor *got, size_t count)
 {
-    const qm_tensor_report report = {qm_arena_string(arena, name),
-                                     sums->noise == 0 ? INFINITY
-                                                      : 10 * log10(sums->signal / sums->noise)};
-    return report.name ? qm_arena_copy(arena, &report, 1, sizeof report) : NULL;
+    const bool comparable = qm_shape_equal(&wanted->shape, &got->shape);
+    qm_noise own = *sums;
+    if (comparable && wanted->dtype == QM_FLOAT32 && got->dtype == QM_FLOAT32)
+        for (size_t i = 0; i < count; i++)
+            qm_noise_add(&own, ((const float *)wanted->data)[i], ((const float *)got->data)[i]);
+    else
+        for (size_t i = 0; i < count; i++)
+            qm_noise_add(&own, qm_tensor_double(wanted, i),
+                         comparable ? qm_tensor_double(got, i) : 0);
+    *sums = own;
+}
+
+static inline double qm_decibels(qm_noise sums)
+{
+    return sums.noise == 0 ? INFINITY : 10 * log10(sums.signal / sums.noise);
 }
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "analyze/page.h"
 #include "api/handles.h"
 #include "data/labels.h"
 
@@ -22,6 +23,8 @@ static qm_status compare(qm_compare_job job, const qm_compare_options *options, 
                                     .threads = &threads};
     if (status == QM_OK)
         status = qm_compare_modules(&job, out, arena, err);
+    if (status == QM_OK && options->html)
+        status = qm_write_page(out, job.original->path, job.quantized->path, arena, err);
     qm_threads_stop(&threads);
     free(labels);
     return status;

@@ -1,7 +1,9 @@
 #include "quant/quantize.h"
 
+#include "analyze/best.h"
 #include "analyze/compare.h"
 #include "analyze/inspect.h"
+#include "api/budget.h"
 #include "api/handles.h"
 #include "onnx/onnx.h"
 #include "quant/modes/modes.h"
@@ -27,9 +29,6 @@ static qm_status check_stats(const qm_quantize_options *options, qm_error *err)
             return QM_FAIL(err, QM_ERR_ARGUMENT, "statistics file %zu has no path", i);
     if (options->stats_count > 0 && options->mode != QM_MODE_STATIC)
         return QM_FAIL(err, QM_ERR_ARGUMENT, "statistics are for the static mode");
-    if (options->min_sqnr != 0 || options->max_drop != 0 || options->max_bytes || options->labels ||
-        options->metric.measure)
-        return QM_FAIL(err, QM_ERR_UNSUPPORTED, "this build has no budgets");
     return QM_OK;
 }
 
@@ -45,6 +44,7 @@ static qm_status read_settings(const qm_quantize_options *options, qm_quantize_o
     QM_TRY(qm_check_mode(settings, err));
     QM_TRY(check_io(settings, err));
     QM_TRY(check_stats(settings, err));
+    QM_TRY(qm_check_budget(settings, err));
     if (!settings->target) {
         QM_TRY(qm_target_open(default_target, owned, err));
         settings->target = *owned;
@@ -72,7 +72,8 @@ static qm_status start(quantization *q, const qm_model *model, qm_data *data,
     q->signature = data
                        ? *qm_data_signature(data)
                        : (qm_signature){.states = model->states, .state_count = model->state_count};
-    q->job = (qm_quantize_job){model->module, data, &q->signature, &q->settings, &q->threads};
+    q->job =
+        (qm_quantize_job){model->module, data, &q->signature, &q->settings, .threads = &q->threads};
     return qm_threads_start(&q->threads, q->settings.threads, err);
 }
 
@@ -92,14 +93,15 @@ static qm_status check(quantization *q, qm_module *original, qm_data *data, qm_e
     if (q->report->calibration_samples == 0)
         q->report->calibration_samples = qm_data_row_count(data);
     q->report->check = comparison;
-    const qm_compare_job job = {original,
-                                q->result->module,
-                                data,
-                                q->settings.effort == QM_EFFORT_FAST ? FAST_SAMPLES
-                                                                     : DEFAULT_SAMPLES,
-                                .engine = {.isa = qm_isa_best(), .threads = &q->threads},
-                                .progress = &q->settings.progress};
-    return qm_compare_modules(&job, comparison, q->arena, err);
+    qm_compare_job job = {original,
+                          q->result->module,
+                          data,
+                          q->settings.effort == QM_EFFORT_FAST ? FAST_SAMPLES : DEFAULT_SAMPLES,
+                          .engine = {.isa = qm_isa_best(), .threads = &q->threads},
+                          .progress = &q->settings.progress};
+    QM_TRY(qm_compare_modules(&job, comparison, q->arena, err));
+    job.layers = qm_lowest_sqnr(comparison) < QM_BROKEN_DB;
+    return job.layers ? qm_compare_modules(&job, comparison, q->arena, err) : QM_OK;
 }
 
 static qm_status quantize(quantization *q, qm_module *original, qm_data *data, bool checked,
@@ -109,7 +111,11 @@ static qm_status quantize(quantization *q, qm_module *original, qm_data *data, b
     if (!q->report)
         return QM_NOMEM(err);
     qm_module *quantized;
-    QM_TRY(qm_quantize_module(&q->job, &quantized, q->report, q->arena, err));
+    if (qm_has_budget(&q->settings) && !checked)
+        return QM_FAIL(err, QM_ERR_ARGUMENT,
+                       "a budget needs the report, which says whether it was met");
+    QM_TRY((qm_has_budget(&q->settings) ? qm_quantize_to_budget : qm_quantize_with_care)(
+        &q->job, &quantized, q->report, q->arena, err));
     QM_TRY(qm_model_wrap(quantized, &q->result, err));
     q->report->bytes_before = original->file_bytes;
     q->report->bytes_after = quantized->file_bytes = qm_onnx_size(quantized);

@@ -6,7 +6,12 @@
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 
-typedef enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_WRONG_CALL = 2 } exit_code;
+typedef enum {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_WRONG_CALL = 2,
+    EXIT_BUDGET_MISSED = 3
+} exit_code;
 
 #define CLI_TRY(call)                                                                              \
     do {                                                                                           \
@@ -31,6 +36,10 @@ typedef enum {
     FLAG_PER_TOKEN,
     FLAG_STANDARD_OPS,
     FLAG_EFFORT,
+    FLAG_MIN_SQNR,
+    FLAG_MAX_DROP,
+    FLAG_MAX_SIZE,
+    FLAG_HTML,
     FLAG_POLICY,
     FLAG_IO,
     FLAG_EXTERNAL_DATA,
@@ -77,7 +86,7 @@ typedef struct {
     const char *stats[MOST_REPEATS]; /* the values of --stats */
 
     qm_model *models[MOST_OPERANDS];
-    qm_data *data;
+    qm_data *data, *validation;
     qm_target *target;
     qm_recipe *recipe;
     qm_session *session;

@@ -31,22 +31,18 @@ static exit_code print_as_json(const qm_comparison *result)
                                 json_layers(result)));
 }
 
-/* Picks out the lowest few, in rising order. */
 static void print_worst_layers(const qm_comparison *result)
 {
-    enum { SHOWN = 5 };
-    const qm_layer_report *worst[SHOWN + 1];
-    size_t count = 0;
-    for (size_t i = 0; i < result->layer_count; i++) {
-        size_t at = count;
-        for (; at > 0 && worst[at - 1]->sqnr_db > result->layers[i]->sqnr_db; at--)
-            worst[at] = worst[at - 1];
-        worst[at] = result->layers[i];
-        count += count < SHOWN;
-    }
+    const qm_layer_report *worst[5];
+    const size_t count = find_worst_layers(result, worst, COUNT(worst));
+    if (count > 0)
+        printf("worst layers  by itself     in all  clipped  values\n");
     for (size_t i = 0; i < count; i++) {
-        printf("%-13s%.1f dB  ", i ? "" : "worst layers", worst[i]->sqnr_db);
-        print_text(worst[i]->name, 0);
+        char values[64];
+        (void)snprintf(values, sizeof values, "%.3g to %.3g", worst[i]->min, worst[i]->max);
+        printf("%20.1f dB%8.1f dB%8.3f%%  %-18s ", worst[i]->own_sqnr_db, worst[i]->sqnr_db,
+               worst[i]->clipped, values);
+        print_text(layer_title(worst[i]), 0);
         putchar('\n');
     }
 }
@@ -65,12 +61,15 @@ static void print_summary(const qm_comparison *result)
 
 static exit_code compare(cli *c)
 {
-    qm_compare_options options = {sizeof options, .labels = c->values[FLAG_LABELS]};
+    qm_compare_options options = {sizeof options, .labels = c->values[FLAG_LABELS],
+                                  .html = c->values[FLAG_HTML]};
     int engine = QM_ENGINE_FAST;
     CLI_TRY(flag_choice(c, FLAG_ENGINE, &engine));
     CLI_TRY(flag_count(c, FLAG_THREADS, &options.threads));
     CLI_TRY(open_model(c, 0));
     CLI_TRY(open_model(c, 1));
+    if (options.html)
+        CLI_TRY(check_path(c, c->values[FLAG_HTML]));
     CLI_TRY(open_data(c, FLAG_DATA));
     options.engine = (qm_engine_kind)engine;
     options.progress = show_progress(c);
@@ -78,6 +77,8 @@ static exit_code compare(cli *c)
     CLI_TRY(
         outcome(c, qm_compare(c->models[0], c->models[1], c->data, &options, &result, &c->err)));
     c->report = result;
+    if (options.html)
+        CLI_TRY(write_file(c->values[FLAG_HTML], result->html));
     if (c->values[FLAG_JSON])
         return print_as_json(result);
     print_summary(result);
@@ -91,8 +92,8 @@ const command compare_command = {
     .example = "resnet18.onnx int8.onnx --data photos --preprocess imagenet --labels labels.txt",
     .least_operands = 2,
     .most_operands = 2,
-    .flags = FLAG(DATA) | FLAG(LABELS) | FLAG(ENGINE) | FLAG(SHAPE) | FLAG(STATE) | IMAGE_FLAGS |
-             FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
+    .flags = FLAG(DATA) | FLAG(LABELS) | FLAG(HTML) | FLAG(ENGINE) | FLAG(SHAPE) | FLAG(STATE) |
+             IMAGE_FLAGS | FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(DATA),
     .run = compare,
 };

@@ -82,7 +82,7 @@ static exit_code read_channels(const cli *c, flag_id flag, float numbers[3], con
     return text ? bad_value(c, flag, c->values[flag]) : EXIT_DONE;
 }
 
-exit_code open_data(cli *c, flag_id flag)
+exit_code open_samples(cli *c, flag_id flag, qm_data **out)
 {
     qm_data_options options = {sizeof options, .letterbox = c->values[FLAG_LETTERBOX],
                                .bgr = c->values[FLAG_BGR]};
@@ -96,7 +96,12 @@ exit_code open_data(cli *c, flag_id flag)
         options.crop[1] = options.crop[0];
     CLI_TRY(read_channels(c, FLAG_MEAN, mean, &options.mean));
     CLI_TRY(read_channels(c, FLAG_STD, std, &options.std));
-    return outcome(c, qm_data_open(c->values[flag], c->models[0], &options, &c->data, &c->err));
+    return outcome(c, qm_data_open(c->values[flag], c->models[0], &options, out, &c->err));
+}
+
+exit_code open_data(cli *c, flag_id flag)
+{
+    return open_samples(c, flag, &c->data);
 }
 
 exit_code open_session(cli *c)
@@ -154,24 +159,31 @@ static bool is_same_file(const struct stat *file, const char *path)
 /* NULL unless the file is one that the command reads. */
 static const char *input_named(const cli *c, const struct stat *file)
 {
-    static const flag_id readers[] = {FLAG_CALIB, FLAG_INPUT, FLAG_TARGET, FLAG_RECIPE};
+    static const flag_id readers[] = {FLAG_CALIB,  FLAG_INPUT,  FLAG_DATA,
+                                      FLAG_LABELS, FLAG_TARGET, FLAG_RECIPE};
     for (size_t i = 0; i < COUNT(readers); i++)
         if (is_same_file(file, c->values[readers[i]]))
             return c->values[readers[i]];
     for (size_t i = 0; i < COUNT(c->stats) && c->stats[i]; i++)
         if (is_same_file(file, c->stats[i]))
             return c->stats[i];
-    for (size_t i = 0;; i++) {
-        const char *path = qm_model_file(c->models[0], i);
-        if (!path || is_same_file(file, path))
-            return path;
-    }
+    const char *path;
+    for (size_t m = 0; m < COUNT(c->models) && c->models[m]; m++)
+        for (size_t i = 0; (path = qm_model_file(c->models[m], i)); i++)
+            if (is_same_file(file, path))
+                return path;
+    return NULL;
 }
 
 exit_code check_output(const cli *c, const char *suffix)
 {
     char path[2 * PATH_MAX];
     (void)snprintf(path, sizeof path, "%s%s", c->values[FLAG_OUTPUT], suffix);
+    return check_path(c, path);
+}
+
+exit_code check_path(const cli *c, const char *path)
+{
     struct stat file;
     const bool exists = stat(path, &file) == 0;
     const char *input = exists ? input_named(c, &file) : NULL;

@@ -35,6 +35,7 @@ static exit_code execute(const command *which, int count, char **arguments)
     qm_report_free(c.report);
     qm_session_free(c.session);
     qm_data_free(c.data);
+    qm_data_free(c.validation);
     qm_target_free(c.target);
     qm_recipe_free(c.recipe);
     for (size_t i = 0; i < COUNT(c.models); i++)

@@ -1,6 +1,8 @@
 #include "cli/output.h"
 
+#include <errno.h>
 #include <float.h>
+#include <limits.h>
 #include <math.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -130,6 +132,43 @@ exit_code print_json(json_t *value)
     putchar('\n');
     json_decref(value);
     return EXIT_DONE;
+}
+
+exit_code write_file(const char *path, const char *text)
+{
+    char draft[2 * PATH_MAX];
+    (void)snprintf(draft, sizeof draft, "%s.%ld.draft", path, (long)getpid());
+    FILE *stream = fopen(draft, "wx");
+    const bool written =
+        stream && fputs(text, stream) >= 0 && fflush(stream) == 0 && fsync(fileno(stream)) == 0;
+    if (stream && fclose(stream) == 0 && written && rename(draft, path) == 0)
+        return EXIT_DONE;
+    complain("%s: cannot write: %s", path, strerror(errno));
+    if (stream)
+        (void)remove(draft);
+    return EXIT_FAILED;
+}
+
+size_t find_worst_layers(const qm_comparison *comparison, const qm_layer_report **worst,
+                         size_t most)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < comparison->layer_count; i++) {
+        const qm_layer_report *layer = comparison->layers[i];
+        size_t at = count;
+        for (; at > 0 && worst[at - 1]->own_sqnr_db > layer->own_sqnr_db; at--)
+            if (at < most)
+                worst[at] = worst[at - 1];
+        if (at < most)
+            worst[at] = layer;
+        count += count < most;
+    }
+    return count;
+}
+
+const char *layer_title(const qm_layer_report *layer)
+{
+    return layer->node[0] ? layer->node : layer->name;
 }
 
 static bool draw_bar(void *user, const char *stage, size_t done, size_t total)

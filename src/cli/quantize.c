@@ -1,12 +1,14 @@
 #include <string.h>
 
+#include "cli/budget.h"
 #include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/ports.h"
 
-static exit_code print_as_json(const qm_model *model, const qm_quantize_report *report)
+static exit_code print_as_json(const cli *c, const qm_quantize_report *report)
 {
+    const qm_model *model = c->models[1];
     json_t *left = json_array();
     for (size_t i = 0; i < report->left_float_count; i++) {
         const qm_node_report *node = report->left_float[i];
@@ -15,12 +17,13 @@ static exit_code print_as_json(const qm_model *model, const qm_quantize_report *
     }
     const qm_comparison *check = report->check;
     return print_json(json_pack(
-        "{ss sI sI sI sI so so s{so so}}", "target", report->target, "bytes_before",
+        "{ss sI sI sI sI so so s{so so} so*}", "target", report->target, "bytes_before",
         (json_int_t)report->bytes_before, "bytes_after", (json_int_t)report->bytes_after, "layers",
         (json_int_t)report->layers, "layers_quantized", (json_int_t)report->layers_quantized,
         "outputs", check ? json_tensors(check->outputs, check->output_count) : json_array(),
         "left_float", left, "io", "inputs", json_ports(model, qm_model_input), "outputs",
-        json_ports(model, qm_model_output)));
+        json_ports(model, qm_model_output), "budget",
+        report->budget ? json_budget(c, report->budget) : NULL));
 }
 
 static bool alike(const qm_node_report *a, const qm_node_report *b)
@@ -73,6 +76,18 @@ static void print_summary(const char *path, const qm_quantize_report *report)
     print_left_float(report);
 }
 
+static void warn_of_broken(const cli *c, const qm_comparison *check, const qm_tensor_report *output)
+{
+    const qm_layer_report *worst[3];
+    const size_t count = find_worst_layers(check, worst, COUNT(worst));
+    complain("warning: output '%s' keeps only %.1f dB; %s", output->name, output->sqnr_db,
+             has_budget(c) ? "'qmill compare --html' shows where it is lost"
+                           : "--min-sqnr 20 gives more bits to the layers that lose it");
+    for (size_t i = 0; i < count; i++)
+        complain("warning: '%s' keeps %.1f dB by itself", layer_title(worst[i]),
+                 worst[i]->own_sqnr_db);
+}
+
 static void warn(const cli *c, const qm_quantize_report *report)
 {
     const double least_usable_db = 10;
@@ -85,9 +100,7 @@ static void warn(const cli *c, const qm_quantize_report *report)
     for (size_t i = 0; report->check && i < report->check->output_count; i++) {
         const qm_tensor_report *output = report->check->outputs[i];
         if (output->sqnr_db < least_usable_db) {
-            complain("warning: output '%s' keeps only %.1f dB; 'qmill compare' shows which layers "
-                     "lose it",
-                     output->name, output->sqnr_db);
+            warn_of_broken(c, report->check, output);
             return;
         }
     }
@@ -108,37 +121,49 @@ static exit_code quantize(cli *c)
 {
     qm_quantize_options options;
     CLI_TRY(read_quantize_options(c, &options));
+    CLI_TRY(read_budget(c, &options));
     CLI_TRY(open_model(c, 0));
     CLI_TRY(check_output(c, ""));
     CLI_TRY(check_output(c, ".data")); /* whether that is needed is known only at the end */
     if (c->values[FLAG_CALIB])
         CLI_TRY(open_data(c, FLAG_CALIB));
+    CLI_TRY(prepare_budget(c, &options));
     options.progress = show_progress(c);
 
     const bool silent = c->values[FLAG_QUIET] && !c->values[FLAG_JSON];
     const qm_quantize_report *report = NULL;
     const qm_status status = qm_quantize(c->models[0], c->data, &options, &c->models[1],
-                                         silent ? NULL : &report, &c->err);
+                                         silent && !has_budget(c) ? NULL : &report, &c->err);
     c->report = report;
-    const bool plain = options.mode == QM_MODE_STATIC && options.weights == QM_WEIGHTS_INT8 &&
-                       !options.group_size && !options.per_token;
+    const bool plain = options.mode == QM_MODE_STATIC && options.weights != QM_WEIGHTS_FP16 &&
+                       !options.group_size && !options.per_token && !has_budget(c) &&
+                       !options.validation;
     if (status == QM_ERR_ARGUMENT && !plain)
         return wrong_call(c, "%s", c->err.message);
     if (status == QM_ERR_ARGUMENT && !c->data)
         return wrong_call(c, "%s; give --calib DATA", c->err.message);
     CLI_TRY(outcome(c, status));
+    const qm_budget_report *budget = report ? report->budget : NULL;
+    if (budget)
+        CLI_TRY(write_recipe(c, budget));
+    if (budget && !budget->met && c->values[FLAG_JSON])
+        CLI_TRY(print_as_json(c, report));
+    if (budget && !budget->met)
+        return budget_missed(c, budget);
     const qm_save_options save = {sizeof save, .external_data = c->values[FLAG_EXTERNAL_DATA]};
     CLI_TRY(outcome(c, qm_model_save(c->models[1], c->values[FLAG_OUTPUT], &save, &c->err)));
     if (options.io) {
         warn_of_floats(c->models[1], qm_model_input, "input", "it is unread, or a setting");
         warn_of_floats(c->models[1], qm_model_output, "output", "no node computes it");
     }
-    if (!report)
+    if (!report || silent)
         return EXIT_DONE;
     warn(c, report);
     if (c->values[FLAG_JSON])
-        return print_as_json(c->models[1], report);
+        return print_as_json(c, report);
     print_summary(c->values[FLAG_OUTPUT], report);
+    if (budget)
+        print_budget(c, budget);
     if (options.io)
         print_ports(c->models[1], 13);
     return EXIT_DONE;
@@ -151,8 +176,8 @@ const command quantize_command = {
     .example = "resnet18.onnx --calib photos --preprocess imagenet -o int8.onnx",
     .least_operands = 1,
     .most_operands = 1,
-    .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(STATS) | FLAG(TARGET) | FLAG(RECIPE) | FLAG(MODE) |
-             FLAG(WEIGHTS) | FLAG(GROUP_SIZE) | FLAG(PER_TOKEN) | FLAG(STANDARD_OPS) |
+    .flags = FLAG(OUTPUT) | FLAG(CALIB) | FLAG(STATS) | BUDGET_FLAGS | FLAG(TARGET) | FLAG(RECIPE) |
+             FLAG(MODE) | FLAG(WEIGHTS) | FLAG(GROUP_SIZE) | FLAG(PER_TOKEN) | FLAG(STANDARD_OPS) |
              FLAG(EFFORT) | FLAG(POLICY) | FLAG(IO) | FLAG(EXTERNAL_DATA) | FLAG(SHAPE) |
              FLAG(STATE) | IMAGE_FLAGS | FLAG(THREADS) | FLAG(JSON) | FLAG(QUIET),
     .required_flags = FLAG(OUTPUT),

@@ -30,45 +30,80 @@ static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor,
     return QM_OK;
 }
 
-static qm_status run_samples(qm_engine *engine, qm_feedback *feedback, const char *model,
-                             const qm_calibration *calibration, const char *stage, size_t most,
-                             qm_error *err)
+static bool is_stream(const qm_data *data)
 {
-    qm_data *data = calibration->data;
-    const size_t total = QM_MIN(qm_data_sample_count(data), most);
+    return qm_data_signature(data)->state_count > 0;
+}
+
+bool qm_is_held_aside(const qm_data *data, size_t index)
+{
+    const size_t count = qm_data_sample_count(data);
+    return is_stream(data) ? index >= count - count / 4 : index % 4 == 3;
+}
+
+static qm_status run_samples(const qm_pass *p, qm_engine *engine, qm_feedback *feedback,
+                             const char *model, qm_error *err)
+{
+    qm_data *data = p->calibration->data;
+    const size_t most = p->calibration->most_samples ? QM_MIN(p->calibration->most_samples, p->most)
+                                                     : p->most,
+                 total = QM_MIN(qm_data_sample_count(data), most);
+    bool enough = false;
     qm_data_rewind(data);
-    for (size_t done = 0; done < total; done++) {
+    for (size_t done = 0; done < total && !enough; done++) {
         qm_sample sample;
         const qm_tensor *outputs;
-        QM_TRY(qm_progress_report(calibration->progress, stage, done, total, err));
+        QM_TRY(qm_progress_report(p->calibration->progress, p->stage, done, total, err));
         QM_TRY(qm_data_next(data, &sample, err));
-        QM_TRY_AT(qm_engine_run(engine, qm_feedback_inputs(feedback, &sample), &outputs, err), err,
-                  "%s on %s", model, sample.place);
+        if (p->calibration->holds_aside && qm_is_held_aside(data, done))
+            continue;
+        const qm_tensor *inputs = qm_feedback_inputs(feedback, &sample);
+        if (p->see_inputs)
+            QM_TRY(p->see_inputs(p->user, inputs, &enough, err));
+        if (!engine)
+            continue;
+        QM_TRY_AT(qm_engine_run(engine, inputs, &outputs, err), err, "%s on %s", model,
+                  sample.place);
         QM_TRY_AT(qm_feedback_keep(feedback, outputs, err), err, "%s on %s", model, sample.place);
+        if (p->see_outputs)
+            QM_TRY(p->see_outputs(p->user, outputs, &enough, err));
     }
     return QM_OK;
 }
 
 /* The engine runs a clone, in which weights that came quantized are floats. Ids stay the same. */
-qm_status qm_watch_samples(qm_module *module, const qm_watcher *watcher,
-                           const qm_calibration *calibration, const char *stage, size_t most,
-                           qm_error *err)
+static qm_status run_in_engine(const qm_pass *p, qm_module *module, qm_error *err)
 {
     qm_module *runnable;
     qm_engine *engine = NULL;
     QM_TRY(qm_module_clone(module, &runnable, err));
     const qm_engine_config config = {
-        .isa = qm_isa_best(), .threads = calibration->threads, .watcher = watcher};
-    qm_feedback feedback = {.data = calibration->data};
+        .isa = qm_isa_best(), .threads = p->calibration->threads, .watcher = p->watcher};
+    qm_feedback feedback = {.data = p->calibration->data};
     qm_status status = qm_fold_constants(runnable, true, err);
     if (status == QM_OK)
         status = qm_engine_create(runnable, &config, &engine, err);
     if (status == QM_OK)
-        status = run_samples(engine, &feedback, module->path, calibration, stage, most, err);
+        status = run_samples(p, engine, &feedback, module->path, err);
     qm_feedback_free(&feedback);
     qm_engine_free(engine);
     qm_module_release(runnable);
     return status;
+}
+
+qm_status qm_run_pass(const qm_pass *pass, qm_module *module, qm_error *err)
+{
+    const qm_data *data = pass->calibration->data;
+    if (pass->watcher || pass->see_outputs || is_stream(data))
+        return run_in_engine(pass, module, err);
+    return run_samples(pass, NULL, &(qm_feedback){.data = data}, module->path, err);
+}
+
+qm_status qm_watch_samples(qm_module *module, const qm_watcher *watcher,
+                           const qm_calibration *calibration, const char *stage, size_t most,
+                           qm_error *err)
+{
+    return qm_run_pass(&(qm_pass){calibration, stage, most, .watcher = watcher}, module, err);
 }
 
 static qm_status prepare_statistics(qm_sites *sites, qm_arena *arena, qm_error *err)
@@ -82,7 +117,7 @@ static qm_status prepare_statistics(qm_sites *sites, qm_arena *arena, qm_error *
         for (const qm_site *site = sites->by_value[id]; site; site = site->next) {
             sites->watched[id] |= site->watched;
             sites->statistics[id].wants_peaks |= site->format.per_channel;
-            histogram |= site->leader->observer == QM_OBSERVER_MSE &&
+            histogram |= site->leader->observer != QM_OBSERVER_MINMAX &&
                          !qm_dtype_is_float(site->format.dtype) && !qm_value_constant(site->value);
         }
         uint64_t *bins = histogram ? QM_NEW(arena, uint64_t, QM_BINS) : NULL;
@@ -118,7 +153,7 @@ qm_status qm_calibrate_sites(qm_sites *sites, qm_dispatch *dispatch,
     QM_TRY(prepare_statistics(sites, &dispatch->arena, err));
     if (!memchr(sites->watched, true, sites->value_count))
         return QM_OK;
-    if (calibration->refines)
+    if (calibration->effort != QM_EFFORT_FAST)
         QM_TRY(prepare_means(sites, dispatch, err));
     bool *missing =
         qm_arena_copy(&dispatch->arena, sites->watched, sites->value_count, sizeof(bool));

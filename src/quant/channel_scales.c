@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "quant/bias_correction.h"
-#include "quant/equalize.h"
+#include "quant/streams.h"
 #include "quant/units.h"
 
 /* A channel's peak is a poor guide to new samples, the more so if it was nearly dead. */

@@ -48,6 +48,7 @@ typedef struct {
     qm_policy policy;
     qm_observer observer;
     bool integer_outputs;
+    int weight_bits;        /* unless the recipe has others; 0 for those of the target */
     qm_decision *decisions; /* by node id */
     size_t capacity;        /* of `decisions` */
     qm_arena arena;

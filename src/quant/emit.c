@@ -63,7 +63,8 @@ static void emit_outputs(const qm_sites *sites, const qm_unit *unit)
     }
 }
 
-static qm_status emit_unit(const qm_sites *sites, qm_unit *unit, qm_error *err)
+static qm_status emit_unit(const qm_sites *sites, qm_unit *unit, qm_reconstruction *reconstruction,
+                           qm_error *err)
 {
     qm_module *module = unit->root->graph->module;
     const qm_format *format = &unit->config.input;
@@ -71,10 +72,14 @@ static qm_status emit_unit(const qm_sites *sites, qm_unit *unit, qm_error *err)
     unit->placement.platform = qm_arena_string(&module->arena, unit->placement.platform);
     if (!unit->placement.platform)
         return QM_NOMEM(err);
-    if (unit->has_weights)
-        QM_TRY(qm_node_locate(unit->root, qm_quantize_layer(unit, sites, err), err));
+    const qm_layer_facts facts =
+        unit->has_weights ? qm_facts_of_layer(unit, sites) : (qm_layer_facts){0};
     for (size_t i = 0; format->dtype != QM_FLOAT32 && i < unit->input_count; i++)
         emit_input(qm_site_of(sites, unit->inputs[i]->value, format), unit->inputs[i]);
+    QM_TRY(qm_module_status(module, err));
+    if (unit->has_weights)
+        QM_TRY(
+            qm_node_locate(unit->root, qm_quantize_layer(unit, facts, reconstruction, err), err));
     for (size_t i = 0; i < unit->node_count; i++)
         unit->nodes[i]->placement = unit->placement;
     emit_outputs(sites, unit);
@@ -98,12 +103,12 @@ static qm_status emit_float(const qm_dispatch *dispatch, qm_node *node, qm_error
     return decision->kind == QM_HALF ? qm_halve(node, err) : QM_OK;
 }
 
-qm_status qm_emit(const qm_dispatch *dispatch, const qm_sites *sites, qm_error *err)
+/* *opset rises to what the conversions need. */
+static qm_status emit_nodes(const qm_dispatch *dispatch, const qm_sites *sites,
+                            qm_reconstruction *reconstruction, int64_t *opset, qm_error *err)
 {
-    qm_graph *graph = dispatch->graph;
-    qm_module *module = graph->module;
+    const qm_graph *graph = dispatch->graph;
     const size_t decided = graph->node_ids;
-    int64_t opset = 0;
     QM_EACH_NODE (node, graph) {
         if (node->id >= decided)
             continue;
@@ -112,9 +117,25 @@ qm_status qm_emit(const qm_dispatch *dispatch, const qm_sites *sites, qm_error *
         qm_unit *unit = qm_unit_ending_in(dispatch, node);
         if (!unit)
             continue;
-        opset = QM_MAX(opset, opset_for(&unit->config));
-        QM_TRY(emit_unit(sites, unit, err));
+        *opset = QM_MAX(*opset, opset_for(&unit->config));
+        QM_TRY(emit_unit(sites, unit, reconstruction, err));
     }
+    return QM_OK;
+}
+
+qm_status qm_emit(const qm_dispatch *dispatch, const qm_sites *sites, const qm_calibration *samples,
+                  qm_error *err)
+{
+    qm_graph *graph = dispatch->graph;
+    qm_module *module = graph->module;
+    qm_reconstruction reconstruction = {0};
+    int64_t opset = 0;
+    qm_status status =
+        samples ? qm_reconstruction_open(&reconstruction, dispatch, samples, err) : QM_OK;
+    if (status == QM_OK)
+        status = emit_nodes(dispatch, sites, samples ? &reconstruction : NULL, &opset, err);
+    qm_reconstruction_close(&reconstruction);
+    QM_TRY(status);
     qm_graph_sweep(graph);
     QM_TRY(qm_module_status(module, err));
     QM_TRY(qm_raise_opset(module, opset, err));

@@ -12,11 +12,4 @@
 /* Runs the float model over some of the samples, then edits the dispatch's graph. */
 qm_status qm_equalize(qm_dispatch *dispatch, const qm_calibration *calibration, qm_error *err);
 
-/* The unit, if the node is a layer that can take factors for free: each filter has its own scale.
- */
-qm_unit *qm_open_layer(const qm_dispatch *dispatch, const qm_node *node);
-/* Makes such a layer read, and give, channels that are divided by their shares. Either list may be
- * NULL. */
-void qm_rescale_layer(qm_unit *unit, const float *input_shares, const float *output_shares);
-
 #endif

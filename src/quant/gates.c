@@ -4,6 +4,7 @@
 
 #include "graph/edit.h"
 #include "quant/equalize.h"
+#include "quant/streams.h"
 
 enum { MOST_SAMPLES = 32 };
 /* Ratios of power: 23 dB of signal to noise is left alone, and so is a gain under 10 dB. */
@@ -53,7 +54,9 @@ static bool find_gate(const qm_dispatch *dispatch, const qm_node *reader, gate *
         !find_activation(dispatch, g) || !qm_node_is(g->input->producer, "Conv"))
         return false;
     g->maker = qm_open_layer(dispatch, g->input->producer);
-    return g->maker && g->maker->layer.channels == g->reader->layer.channels &&
+    return g->maker && g->maker->config.weight.per_channel &&
+           g->reader->config.weight.per_channel &&
+           g->maker->layer.channels == g->reader->layer.channels &&
            g->maker->layer.shape.rank == g->reader->layer.shape.rank;
 }
 

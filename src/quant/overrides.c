@@ -2,7 +2,7 @@
  * `inspect`, so a node answers to its name and operator both before and after simplification. */
 #include <fnmatch.h>
 
-#include "quant/dispatch.h"
+#include "quant/modes/modes.h"
 
 typedef struct {
     qm_dispatch *dispatch;
@@ -132,7 +132,7 @@ static qm_status apply(const search *s, const qm_override *override)
         if (!takes(s, override, node))
             continue;
         any = true;
-        any_weights |= node->definition->weight_axis != NULL;
+        any_weights |= node->definition->weight_axis || qm_weights_taken(node);
         merge(&qm_decision_of(s->dispatch, node)->setting, &override->setting);
     }
     if (!any)
@@ -146,7 +146,8 @@ static qm_status apply(const search *s, const qm_override *override)
 
 qm_status qm_apply_overrides(qm_dispatch *dispatch, qm_error *err)
 {
-    const qm_setting defaults = {QM_ON_TARGET, dispatch->target, .observer = dispatch->observer};
+    const qm_setting defaults = {QM_ON_TARGET, dispatch->target, dispatch->weight_bits,
+                                 .observer = dispatch->observer};
     const qm_graph *graph = dispatch->graph;
     QM_EACH_NODE (node, graph)
         qm_decision_of(dispatch, node)->setting = defaults;

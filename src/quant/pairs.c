@@ -16,21 +16,30 @@ void qm_cover_row_pairs(const float *row, size_t count, const qm_format *format,
         cover_pair(row[i], row[i + 1], format, range);
 }
 
-/* Neighbours are those of a channels-last patch: the next input channel of the same tap. If the
- * channels are odd in number, runtimes differ in where pairs start, so then all neighbours count.
- */
+static int inputs_axis_of(const qm_layer *layer)
+{
+    return layer->axis == 0 ? 1 : layer->axis - 1;
+}
+
+qm_pairing qm_pairing_of(const qm_layer *layer)
+{
+    const int64_t inputs = layer->shape.dims[inputs_axis_of(layer)];
+    if (qm_node_is(layer->node, "ConvTranspose") ||
+        (qm_node_is(layer->node, "Conv") && inputs == 1 &&
+         qm_attr_int(layer->node, "group", 1) == (int64_t)layer->channels))
+        return QM_PAIRS_NOWHERE;
+    return inputs % 2 ? QM_PAIRS_ANYWHERE : QM_PAIRS_FROM_EVEN;
+}
+
 void qm_cover_pairs(const qm_layer *layer, const qm_format *format, qm_bounds *ranges, size_t count)
 {
-    const int inputs_axis = layer->axis == 0 ? 1 : layer->axis - 1;
+    const int inputs_axis = inputs_axis_of(layer);
     const size_t inputs = (size_t)layer->shape.dims[inputs_axis];
     const size_t run = qm_shape_span(&layer->shape, inputs_axis + 1, layer->shape.rank);
-    const bool is_conv = qm_node_is(layer->node, "Conv"), odd = inputs % 2 == 1;
-    /* No runtime pairs the weights of these. */
-    if (qm_node_is(layer->node, "ConvTranspose") ||
-        (is_conv && inputs == 1 &&
-         qm_attr_int(layer->node, "group", 1) == (int64_t)layer->channels))
+    const qm_pairing pairing = qm_pairing_of(layer);
+    const bool is_conv = qm_node_is(layer->node, "Conv"), odd = pairing == QM_PAIRS_ANYWHERE;
+    if (pairing == QM_PAIRS_NOWHERE)
         return;
-
     for (size_t row = 0; row < layer->count / run; row += odd ? 1 : 2) {
         const bool wraps = row % inputs == inputs - 1; /* to the first channel of the next tap */
         if (wraps && !is_conv)

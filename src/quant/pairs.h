@@ -6,6 +6,11 @@
 #include "kernels/kernels.h"
 #include "ops/layer.h"
 
+/* Which neighbours make a pair, in a channels-last patch: the next input channel of the same tap.
+ * If the channels are odd in number, runtimes differ in where pairs start. */
+typedef enum { QM_PAIRS_NOWHERE, QM_PAIRS_FROM_EVEN, QM_PAIRS_ANYWHERE } qm_pairing;
+qm_pairing qm_pairing_of(const qm_layer *layer);
+
 /* Widens the ranges of the layer's weights, one for all or one per channel, so that their codes in
  * `format` are safe. */
 void qm_cover_pairs(const qm_layer *layer, const qm_format *format, qm_bounds *ranges,

@@ -10,6 +10,7 @@
 #include "quant/io.h"
 #include "quant/learned.h"
 #include "quant/modes/modes.h"
+#include "quant/nibbles.h"
 #include "quant/smooth.h"
 #include "quant/widen.h"
 
@@ -24,16 +25,20 @@ static qm_policy choose_policy(const qm_quantize_options *options)
     return QM_POLICY_CONSERVATIVE;
 }
 
-qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *options,
-                            qm_dispatch *dispatch, qm_error *err)
+static qm_status dispatch_with(qm_module *source, const qm_quantize_options *options,
+                               const qm_method *method, qm_dispatch *dispatch, qm_error *err)
 {
-    *dispatch = (qm_dispatch){.target = options->target,
-                              .recipe = options->recipe,
-                              .scope = options->patterns,
-                              .policy = choose_policy(options),
-                              .integer_outputs = qm_is_byte_code(options->io),
-                              .observer = options->effort == QM_EFFORT_FAST ? QM_OBSERVER_MINMAX
-                                                                            : QM_OBSERVER_MSE};
+    const qm_observer usual =
+        options->effort == QM_EFFORT_FAST ? QM_OBSERVER_MINMAX : QM_OBSERVER_MSE;
+    *dispatch = (qm_dispatch){
+        .target = options->target,
+        .recipe = options->recipe,
+        .scope = options->patterns,
+        .policy = choose_policy(options),
+        .integer_outputs = qm_is_byte_code(options->io),
+        .weight_bits =
+            options->mode == QM_MODE_STATIC && options->weights == QM_WEIGHTS_INT4 ? 4 : 0,
+        .observer = method->has_observer ? method->observer : usual};
     qm_module *module;
     QM_TRY(qm_module_clone(source, &module, err));
     dispatch->graph = module->graph;
@@ -43,6 +48,12 @@ qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *option
     if (options->target->offers.count > 0)
         QM_TRY(qm_extend_learned(module, err));
     return qm_dispatch_run(dispatch, err);
+}
+
+qm_status qm_dispatch_model(qm_module *source, const qm_quantize_options *options,
+                            qm_dispatch *dispatch, qm_error *err)
+{
+    return dispatch_with(source, options, &(qm_method){0}, dispatch, err);
 }
 
 void qm_dispatch_free(qm_dispatch *dispatch)
@@ -93,10 +104,15 @@ static qm_status refuse_quantized(const qm_module *module, qm_error *err)
     return QM_OK;
 }
 
-static qm_calibration calibration_of(const qm_quantize_job *job)
+qm_calibration qm_calibration_of(const qm_quantize_job *job)
 {
-    return (qm_calibration){job->data, job->threads, &job->options->progress,
-                            job->options->effort != QM_EFFORT_FAST, .signature = job->signature};
+    return (qm_calibration){job->data,
+                            job->threads,
+                            &job->options->progress,
+                            job->options->effort,
+                            job->signature,
+                            .holds_aside = job->method.holds_aside,
+                            .most_samples = job->method.most_samples};
 }
 
 static qm_shard_subject subject_of(const qm_quantize_job *job, const qm_dispatch *dispatch)
@@ -105,51 +121,102 @@ static qm_shard_subject subject_of(const qm_quantize_job *job, const qm_dispatch
                               job->options->effort != QM_EFFORT_FAST};
 }
 
-static qm_status run_stages(const qm_quantize_job *job, qm_shards *shards, qm_dispatch *dispatch,
-                            qm_quantize_report *report, qm_arena *arena, qm_error *err)
+static bool takes(const qm_quantize_job *job, unsigned step)
 {
-    qm_module *source = job->source;
+    return job->options->effort != QM_EFFORT_FAST && job->data && !(job->method.dropped & step);
+}
+
+static qm_status rebalance(const qm_quantize_job *job, qm_dispatch *dispatch,
+                           const qm_calibration *calibration, qm_error *err)
+{
+    static const struct {
+        unsigned step;
+        qm_status (*run)(qm_dispatch *, const qm_calibration *, qm_error *);
+    } steps[] = {{QM_EQUALIZATION, qm_equalize},
+                 {QM_FLOAT_GATES, qm_equalize_gates},
+                 {QM_ROW_SCALES, qm_scale_attention_rows},
+                 {QM_SMOOTHING, qm_smooth}};
+    const qm_map *names = &dispatch->graph->module->names; /* a rescaled tensor gets a new one */
+    for (size_t i = 0; i < QM_COUNT(steps); i++) {
+        const size_t before = names->count;
+        if (takes(job, steps[i].step))
+            QM_TRY(steps[i].run(dispatch, calibration, err));
+        if (job->applied && names->count != before)
+            *job->applied |= steps[i].step;
+    }
+    return QM_OK;
+}
+
+static qm_status choose_scales(const qm_quantize_job *job, qm_shards *shards, qm_dispatch *dispatch,
+                               qm_sites *sites, qm_error *err)
+{
     const qm_quantize_options *options = job->options;
-    qm_calibration own = calibration_of(job), *calibration = &own;
-    qm_sites sites = {0};
-    QM_TRY(refuse_quantized(source, err));
-    if (options->mode != QM_MODE_STATIC)
-        return qm_quantize_weights(source, options, calibration->threads, dispatch, report, arena,
-                                   err);
-    QM_TRY(qm_dispatch_model(source, options, dispatch, err));
+    qm_calibration calibration = qm_calibration_of(job);
+    QM_TRY(dispatch_with(job->source, options, &job->method, dispatch, err));
     if (options->stats_count > 0) {
         QM_TRY(qm_shards_open(shards, options->stats, options->stats_count,
                               subject_of(job, dispatch), err));
-        own.shards = shards;
+        calibration.shards = shards;
     }
-    report->calibration_samples = own.shards  ? shards->items
-                                  : job->data ? qm_data_row_count(job->data)
-                                              : 0;
-    if (calibration->refines) {
-        QM_TRY(qm_equalize(dispatch, calibration, err));
-        QM_TRY(qm_equalize_gates(dispatch, calibration, err));
-        QM_TRY(qm_scale_attention_rows(dispatch, calibration, err));
-        QM_TRY(qm_smooth(dispatch, calibration, err));
+    QM_TRY(rebalance(job, dispatch, &calibration, err));
+    QM_TRY(qm_sites_find(sites, dispatch, err));
+    QM_TRY(qm_calibrate_sites(sites, dispatch, &calibration, err));
+    sites->items = calibration.shards ? shards->items
+                   : job->data        ? qm_data_row_count(job->data)
+                                      : 0;
+    return qm_sites_resolve(sites, dispatch, err);
+}
+
+qm_status qm_choose_scales(const qm_quantize_job *job, qm_dispatch *dispatch, qm_sites *sites,
+                           qm_error *err)
+{
+    qm_shards shards = {0};
+    const qm_status status = choose_scales(job, &shards, dispatch, sites, err);
+    qm_shards_close(&shards);
+    return status;
+}
+
+/* Where channels have scales of their own, the weights no longer make a float model to fit to. */
+static bool has_channel_scales(const qm_sites *sites)
+{
+    for (size_t id = 0; id < sites->value_count; id++)
+        if (sites->by_value[id] && sites->by_value[id]->shares)
+            return true;
+    return false;
+}
+
+static qm_status run_stages(const qm_quantize_job *job, qm_dispatch *dispatch,
+                            qm_quantize_report *report, qm_arena *arena, qm_error *err)
+{
+    const qm_quantize_options *options = job->options;
+    qm_calibration calibration = qm_calibration_of(job);
+    qm_sites sites = {0};
+    QM_TRY(refuse_quantized(job->source, err));
+    if (options->mode != QM_MODE_STATIC) {
+        calibration.data = takes(job, QM_RECONSTRUCTION) ? job->data : NULL;
+        return qm_quantize_weights(job->source, options, &calibration, dispatch, report, arena,
+                                   err);
     }
-    QM_TRY(qm_sites_find(&sites, dispatch, err));
-    QM_TRY(qm_calibrate_sites(&sites, dispatch, calibration, err));
+    QM_TRY(qm_choose_scales(job, dispatch, &sites, err));
+    report->calibration_samples = sites.items;
     report->blank_samples = has_blank_inputs(&sites, dispatch->graph);
-    QM_TRY(qm_sites_resolve(&sites, dispatch, err));
-    QM_TRY(qm_scale_channels(&sites, dispatch, calibration->refines, err));
+    QM_TRY(qm_scale_channels(&sites, dispatch, options->effort != QM_EFFORT_FAST, err));
     QM_TRY(describe(dispatch, report, arena, err));
-    QM_TRY_AT(qm_emit(dispatch, &sites, err), err, "%s", source->path);
+    const bool reconstructs = takes(job, QM_RECONSTRUCTION) && !has_channel_scales(&sites),
+               packs = qm_has_nibbles(dispatch);
+    QM_TRY_AT(qm_emit(dispatch, &sites, reconstructs ? &calibration : NULL, err), err, "%s",
+              job->source->path);
     QM_TRY(qm_adapt_learned(dispatch->graph->module, &sites, dispatch->target, err));
-    QM_TRY(qm_quantize_io(dispatch->graph->module, options->io, &sites, calibration, err));
-    return qm_merge_weights(dispatch->graph->module, err);
+    QM_TRY(qm_quantize_io(dispatch->graph->module, options->io, &sites, &calibration, err));
+    QM_TRY(qm_merge_weights(dispatch->graph->module, err));
+    return packs ? qm_pack_nibbles(dispatch->graph->module, err) : QM_OK;
 }
 
 qm_status qm_quantize_module(const qm_quantize_job *job, qm_module **out,
                              qm_quantize_report *report, qm_arena *arena, qm_error *err)
 {
     qm_dispatch dispatch = {0};
-    qm_shards shards = {0};
-    const qm_status status = run_stages(job, &shards, &dispatch, report, arena, err);
-    qm_shards_close(&shards);
+    const qm_status status = run_stages(job, &dispatch, report, arena, err);
     *out = NULL;
     if (status == QM_OK) {
         *out = dispatch.graph->module;
@@ -162,7 +229,7 @@ qm_status qm_quantize_module(const qm_quantize_job *job, qm_module **out,
 static qm_status take_shard(const qm_quantize_job *job, qm_dispatch *dispatch, const char *path,
                             qm_error *err)
 {
-    const qm_calibration calibration = calibration_of(job);
+    const qm_calibration calibration = qm_calibration_of(job);
     qm_sites sites = {0};
     QM_TRY(refuse_quantized(job->source, err));
     QM_TRY(qm_dispatch_model(job->source, job->options, dispatch, err));

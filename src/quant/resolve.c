@@ -160,7 +160,9 @@ static void resolve_group(const qm_sites *sites, qm_site *leader)
     if (leader->next_follower) /* such as a Pad with its own value */
         limits =
             (qm_bounds){fminf(limits.min, merged.range.min), fmaxf(limits.max, merged.range.max)};
-    const qm_affine affine = qm_observe(&merged, observer, &format, limits);
+    const qm_affine affine =
+        qm_observe(&merged, observer, &format, limits,
+                   leader->next_follower ? (qm_response){0} : qm_response_of(leader->value));
     for (qm_site *site = leader; site; site = site->next_follower)
         site->affine = affine;
 }

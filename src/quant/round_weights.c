@@ -18,9 +18,18 @@ typedef struct {
     double *bias, *sums; /* by channel */
 } rounder;
 
+static bool has_guided_weights(const rounder *r)
+{
+    return r->job->guide && r->job->guide->curvatures;
+}
+
 static void find_ranges(const rounder *r)
 {
     const qm_layer *layer = r->layer;
+    if (has_guided_weights(r)) {
+        qm_guide_ranges(r->job->guide, r->ranges, r->count);
+        return;
+    }
     qm_range_fn *widen =
         qm_kernels_for(layer->run < QM_CACHE_LINE ? QM_ISA_SCALAR : qm_isa_best()).range;
     for (size_t start = 0; start < layer->count; start += layer->run)
@@ -108,6 +117,13 @@ static void round_run(const rounder *r, size_t at, qm_affine map, size_t taps)
             (float)(qm_code_for(exact[i], map, format, rounding) - map.zero_point) * map.scale;
     for (size_t i = at; taps > 1 && i < at + run; i += taps)
         qm_balance_kernel(exact + i, taps, map, format, r->rounded + i);
+}
+
+static void store_run(const rounder *r, size_t at, qm_affine map)
+{
+    const qm_format *format = &r->config->weight;
+    const qm_rounding rounding = r->job->unit->placement.arithmetic.rounding;
+    const size_t run = r->layer->run;
     if (qm_is_byte_code(format->dtype))
         store_bytes(r->rounded + at, run, map, (uint8_t *)r->job->codes.data + at);
     for (size_t i = at; !qm_is_byte_code(format->dtype) && i < at + run; i++)
@@ -122,11 +138,19 @@ static void round_all(const rounder *r)
                           !qm_dtype_is_float(r->config->weight.dtype);
     const size_t taps = balances ? qm_shape_span(&layer->shape, 2, layer->shape.rank) : 1;
     choose_maps(r);
+    if (has_guided_weights(r))
+        qm_guide_round(r->job->guide, r->maps, r->count, r->rounded);
     for (size_t at = 0, i = 0; at < layer->count;
-         at += layer->run, i = i + 1 < r->count ? i + 1 : 0)
-        round_run(r, at, r->maps[i], taps);
+         at += layer->run, i = i + 1 < r->count ? i + 1 : 0) {
+        if (!has_guided_weights(r))
+            round_run(r, at, r->maps[i], taps);
+        store_run(r, at, r->maps[i]);
+    }
     memcpy(r->bias, r->job->bias, layer->channels * sizeof *r->bias);
-    qm_correct_bias(layer, r->job->means, r->rounded, r->bias);
+    if (r->job->guide)
+        qm_guide_bias(r->job->guide, r->rounded, r->bias);
+    else
+        qm_correct_bias(layer, r->job->means, r->rounded, r->bias);
 }
 
 void qm_widest_sums(const qm_layer *layer, const qm_tensor *codes, const qm_tensor *zero_points,
@@ -180,7 +204,7 @@ static bool overflows(const rounder *r)
     return any;
 }
 
-qm_status qm_round_weights(const qm_rounding_job *job, qm_arena *scratch, qm_error *err)
+static qm_status round_to_fit(const qm_rounding_job *job, qm_arena *scratch, qm_error *err)
 {
     enum { MOST_TRIES = 32 };
     const qm_layer *layer = &job->unit->layer;
@@ -192,10 +216,10 @@ qm_status qm_round_weights(const qm_rounding_job *job, qm_arena *scratch, qm_err
                        QM_NEW(scratch, qm_bounds, count),
                        QM_NEW(scratch, float, count),
                        QM_NEW(scratch, qm_affine, count),
-                       QM_NEW(scratch, float, layer->count),
+                       job->rounded,
                        QM_NEW(scratch, double, layer->channels),
                        QM_NEW(scratch, double, 3 * layer->channels)};
-    if (!r.ranges || !r.floors || !r.maps || !r.rounded || !r.bias || !r.sums)
+    if (!r.ranges || !r.floors || !r.maps || !r.bias || !r.sums)
         return QM_NOMEM(err);
     find_ranges(&r);
     make_room_for_bias(&r);
@@ -209,4 +233,12 @@ qm_status qm_round_weights(const qm_rounding_job *job, qm_arena *scratch, qm_err
     return QM_FAIL(err, QM_ERR_UNSUPPORTED,
                    "its bias or its sums overflow at every scale that the target allows; a recipe "
                    "can leave it in float");
+}
+
+qm_status qm_round_weights(const qm_rounding_job *job, qm_error *err)
+{
+    qm_arena scratch = {0};
+    const qm_status status = round_to_fit(job, &scratch, err);
+    qm_arena_free(&scratch);
+    return status;
 }

@@ -5,6 +5,7 @@
 #include "kernels/kernels.h"
 #include "quant/channels.h"
 #include "quant/dispatch.h"
+#include "quant/fit/guide.h"
 
 typedef struct {
     const qm_unit *unit;
@@ -13,9 +14,11 @@ typedef struct {
     double *bias;                         /* by channel; it is corrected for the rounding */
     qm_tensor codes, scales, zero_points; /* to fill in; the last two have one entry, or one for
                                              each index of the layer's axis */
+    float *rounded;                       /* to fill in too: what the codes stand for */
+    const qm_guide *guide;                /* if set, it takes the place of the means */
 } qm_rounding_job;
 
-qm_status qm_round_weights(const qm_rounding_job *job, qm_arena *scratch, qm_error *err);
+qm_status qm_round_weights(const qm_rounding_job *job, qm_error *err);
 
 /* For each channel, the largest magnitude that its accumulator can reach on any input. `bias` is in
  * the unit of the sums. `widest` has room for twice the channels. */

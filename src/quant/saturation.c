@@ -70,3 +70,53 @@ qm_saturation qm_saturation_of(const qm_value *value, float largest)
     const qm_bounds bounds = reader ? bounds_of_reader(reader) : unbounded;
     return (qm_saturation){{bounds.min + shift, bounds.max}, addend};
 }
+
+static double leaky(double x, double slope)
+{
+    return x < 0 ? x * slope : x;
+}
+
+static double sigmoid(double x, double unused)
+{
+    (void)unused;
+    return 1 / (1 + exp(-x));
+}
+
+/* With a steepness of 1.702 it is near enough to a Gelu. */
+static double swish(double x, double steepness)
+{
+    return x * sigmoid(x * steepness, 0);
+}
+
+static double hard_swish(double x, double unused)
+{
+    (void)unused;
+    return x * fmin(fmax(x / 6 + 0.5, 0), 1);
+}
+
+static double typical_slope(const qm_tensor *slopes)
+{
+    double squares = 0;
+    for (size_t i = 0; i < qm_tensor_count(slopes); i++)
+        squares += pow(qm_tensor_double(slopes, i), 2);
+    return sqrt(squares / (double)QM_MAX(qm_tensor_count(slopes), 1));
+}
+
+qm_response qm_response_of(const qm_value *value)
+{
+    const qm_node *reader = qm_value_sole_reader(value);
+    if (feeds_silu(value))
+        return (qm_response){swish, 1};
+    if (qm_node_is(reader, "LeakyRelu"))
+        return (qm_response){leaky, qm_attr_float(reader, "alpha", 0.01F)};
+    if (qm_node_is(reader, "PRelu") && qm_value_constant(qm_node_input(reader, 1)))
+        return (qm_response){leaky, typical_slope(&qm_node_input(reader, 1)->tensor)};
+    if (!reader || !reader->outputs[0] || is_magnified(reader->outputs[0], 2))
+        return (qm_response){0};
+    if (qm_node_is(reader, "Gelu"))
+        return (qm_response){swish, 1.702};
+    return (qm_response){qm_node_is(reader, "HardSwish") ? hard_swish
+                         : qm_node_is(reader, "Sigmoid") ? sigmoid
+                                                         : NULL,
+                         0};
+}

@@ -15,4 +15,17 @@ typedef struct {
 /* `largest` is the largest of its elements that was seen. */
 qm_saturation qm_saturation_of(const qm_value *value, float largest);
 
+/* The one function through which all readers get a tensor. A zeroed one is the identity. */
+typedef struct {
+    double (*at)(double x, double parameter);
+    double parameter;
+} qm_response;
+
+qm_response qm_response_of(const qm_value *value);
+
+static inline double qm_respond(qm_response response, double x)
+{
+    return response.at ? response.at(x, response.parameter) : x;
+}
+
 #endif

@@ -233,7 +233,7 @@ static qm_status add_record(const record *from, qm_statistics *into, qm_arena *a
         if (!(into->peaks.peaks = QM_NEW(arena, float, into->peaks.channels)))
             return QM_NOMEM(err);
     }
-    for (size_t c = 0; c < into->peaks.channels; c++) {
+    for (size_t c = 0; into->peaks.peaks && c < into->peaks.channels; c++) {
         float peak;
         memcpy(&peak, from->peaks + c * sizeof peak, sizeof peak);
         into->peaks.peaks[c] = fmaxf(into->peaks.peaks[c], peak);
@@ -251,34 +251,44 @@ static qm_status add_record(const record *from, qm_statistics *into, qm_arena *a
 }
 
 /* A tensor that was rescaled has another name by now, and so is passed over. */
-static qm_status add_shard(const shard *s, qm_sites *sites, qm_dispatch *dispatch, size_t *found,
-                           qm_error *err)
+static qm_status add_shard(const shard *s, const qm_map *watched, qm_sites *sites, size_t *found,
+                           qm_arena *arena, qm_error *err)
 {
-    const qm_graph *graph = dispatch->graph;
     uint64_t bins[QM_BINS];
     for (reader r = {.rest = s->records}; r.rest.size > 0;) {
         record from;
         if (!take_record(&r, bins, &from))
             return damaged(err);
-        const qm_value *value = qm_map_get(&graph->module->names, from.name);
-        if (!value || value->graph != graph || !qm_same(value->name, from.name) ||
-            !sites->watched[value->id] || !has_what_is_wanted(&from, &sites->statistics[value->id]))
+        const qm_value *value = qm_map_get(watched, from.name);
+        if (!value || !has_what_is_wanted(&from, &sites->statistics[value->id]))
             continue;
-        QM_TRY(add_record(&from, &sites->statistics[value->id], &dispatch->arena, err));
+        QM_TRY(add_record(&from, &sites->statistics[value->id], arena, err));
         found[value->id]++;
     }
+    return QM_OK;
+}
+
+static qm_status add_shards(const qm_shards *shards, qm_map *watched, qm_sites *sites,
+                            qm_dispatch *dispatch, bool *missing, qm_error *err)
+{
+    size_t *found = QM_NEW(&dispatch->arena, size_t, sites->value_count);
+    if (!found)
+        return QM_NOMEM(err);
+    for (qm_value *value = dispatch->graph->values; value; value = value->next)
+        if (sites->watched[value->id] && !qm_map_put(watched, value->name, value))
+            return QM_NOMEM(err);
+    for (const shard *s = shards->files; s < shards->files + shards->count; s++)
+        QM_TRY_AT(add_shard(s, watched, sites, found, &dispatch->arena, err), err, "%s", s->path);
+    for (size_t id = 0; id < sites->value_count; id++)
+        missing[id] &= found[id] < shards->count;
     return QM_OK;
 }
 
 qm_status qm_shards_merge(const qm_shards *shards, qm_sites *sites, qm_dispatch *dispatch,
                           bool *missing, qm_error *err)
 {
-    size_t *found = QM_NEW(&dispatch->arena, size_t, sites->value_count);
-    if (!found)
-        return QM_NOMEM(err);
-    for (const shard *s = shards->files; s < shards->files + shards->count; s++)
-        QM_TRY_AT(add_shard(s, sites, dispatch, found, err), err, "%s", s->path);
-    for (size_t id = 0; id < sites->value_count; id++)
-        missing[id] &= found[id] < shards->count;
-    return QM_OK;
+    qm_map watched = {0};
+    const qm_status status = add_shards(shards, &watched, sites, dispatch, missing, err);
+    qm_map_free(&watched);
+    return status;
 }

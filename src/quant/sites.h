@@ -39,6 +39,7 @@ typedef struct {
     qm_statistics *statistics; /* by value id */
     bool *watched;             /* by value id */
     size_t value_count;
+    size_t items; /* of data, that the statistics are of */
 } qm_sites;
 
 /* Finds the sites of the dispatch's units. It may be called again after units were demoted, and

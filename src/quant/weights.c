@@ -12,6 +12,7 @@ typedef struct {
     const qm_layer *layer;
     qm_graph *graph;
     qm_affine input;
+    qm_reconstruction *reconstruction;
     double *bias; /* by channel */
     qm_shape bias_shape;
     qm_arena scratch;
@@ -25,21 +26,34 @@ static qm_value *add_parameters(qm_graph *graph, const char *stem, const char *s
                                  &(qm_tensor){dtype, {count > 1, {(int64_t)count}}, NULL});
 }
 
-static qm_status quantize_weight(job *j, const qm_channels *means, qm_error *err)
+static size_t map_count(const qm_unit *unit)
+{
+    return unit->config.weight.per_channel ? (size_t)unit->layer.shape.dims[unit->layer.axis] : 1;
+}
+
+static qm_status quantize_weight(job *j, const qm_channels *means, bool has_bias, qm_error *err)
 {
     const qm_layer *layer = j->layer;
     const qm_format *format = &j->unit->config.weight;
     const char *name = layer->weight->name;
-    const size_t count = format->per_channel ? (size_t)layer->shape.dims[layer->axis] : 1;
+    const size_t count = map_count(j->unit);
     qm_value *codes = qm_graph_add_constant(j->graph, name, "_quantized",
                                             &(qm_tensor){format->dtype, layer->shape, NULL});
     qm_value *scale = add_parameters(j->graph, name, "_scale", QM_FLOAT32, count);
     qm_value *zero_point = add_parameters(j->graph, name, "_zero_point", format->dtype, count);
-    if (!codes || !scale || !zero_point)
+    float *rounded = QM_NEW(&j->scratch, float, layer->count);
+    if (!codes || !scale || !zero_point || !rounded)
         return QM_NOMEM(err);
-    const qm_rounding_job rounding = {
-        j->unit, j->input, means, j->bias, codes->tensor, scale->tensor, zero_point->tensor};
-    QM_TRY(qm_round_weights(&rounding, &j->scratch, err));
+    const qm_rounding_job rounding = {j->unit,
+                                      j->input,
+                                      means,
+                                      j->bias,
+                                      codes->tensor,
+                                      scale->tensor,
+                                      zero_point->tensor,
+                                      .rounded = rounded};
+    QM_TRY(j->reconstruction ? qm_reconstruct(j->reconstruction, &rounding, has_bias, err)
+                             : qm_round_weights(&rounding, err));
     qm_node_set_input(layer->node, 1,
                       qm_add_decoder(layer->node, name, codes, qm_has_scale(format) ? scale : NULL,
                                      zero_point, layer->axis));
@@ -116,11 +130,11 @@ static qm_status quantize_layer(job *j, const qm_channels *means, qm_error *err)
         bias && use->node != layer->node ? bias->shape : (qm_shape){1, {(int64_t)layer->channels}};
     for (size_t c = 0; bias && c < layer->channels; c++)
         j->bias[c] = qm_tensor_double(bias, c % qm_tensor_count(bias));
-    if (qm_value_constant(layer->weight))
-        QM_TRY(quantize_weight(j, means, err));
-
     /* A layer without a bias gains one for the correction, if it has an input for that. */
-    if (!bias && (use || means->count == 0 || qm_node_is(layer->node, "MatMul")))
+    const bool has_bias = bias || (!use && means->count > 0 && !qm_node_is(layer->node, "MatMul"));
+    if (qm_value_constant(layer->weight))
+        QM_TRY(quantize_weight(j, means, has_bias, err));
+    if (!has_bias)
         return QM_OK;
     const char *stem =
         use ? use->value->name : qm_arena_printf(&j->scratch, "%s_bias", layer->weight->name);
@@ -132,14 +146,53 @@ static qm_status quantize_layer(job *j, const qm_channels *means, qm_error *err)
     return QM_OK;
 }
 
-qm_status qm_quantize_layer(const qm_unit *unit, const qm_sites *sites, qm_error *err)
+qm_layer_facts qm_facts_of_layer(const qm_unit *unit, const qm_sites *sites)
 {
     const qm_use *input = qm_layer_input(unit);
     const qm_site *site = input ? qm_site_of(sites, input->value, &unit->config.input) : NULL;
-    job j = {unit, &unit->layer, unit->root->graph,
-             .input = site ? site->affine : (qm_affine){1, 0}};
-    const qm_status status =
-        quantize_layer(&j, &sites->statistics[qm_node_input(unit->root, 0)->id].means, err);
+    return (qm_layer_facts){site ? site->affine : (qm_affine){1, 0},
+                            &sites->statistics[qm_node_input(unit->root, 0)->id].means};
+}
+
+qm_status qm_quantize_layer(const qm_unit *unit, qm_layer_facts facts,
+                            qm_reconstruction *reconstruction, qm_error *err)
+{
+    job j = {unit, &unit->layer, unit->root->graph, facts.input, .reconstruction = reconstruction};
+    const qm_status status = quantize_layer(&j, facts.means, err);
     qm_arena_free(&j.scratch);
+    return status;
+}
+
+static qm_tensor scratch_tensor(qm_arena *arena, qm_dtype dtype, size_t count)
+{
+    return (qm_tensor){
+        dtype, {1, {(int64_t)count}}, qm_arena_alloc(arena, count, qm_dtype_size(dtype))};
+}
+
+qm_status qm_preview_layer(const qm_unit *unit, qm_layer_facts facts, float *weights, float *bias,
+                           qm_error *err)
+{
+    const qm_layer *layer = &unit->layer;
+    const qm_dtype dtype = unit->config.weight.dtype;
+    qm_arena arena = {0};
+    const qm_rounding_job rounding = {unit,
+                                      facts.input,
+                                      facts.means,
+                                      QM_NEW(&arena, double, layer->channels),
+                                      scratch_tensor(&arena, dtype, layer->count),
+                                      scratch_tensor(&arena, QM_FLOAT32, map_count(unit)),
+                                      scratch_tensor(&arena, dtype, map_count(unit)),
+                                      .rounded = weights};
+    qm_status status =
+        rounding.bias && rounding.codes.data && rounding.scales.data && rounding.zero_points.data
+            ? QM_OK
+            : QM_NOMEM(err);
+    if (status == QM_OK && bias)
+        qm_convert(QM_FLOAT64, rounding.bias, QM_FLOAT32, bias, layer->channels);
+    if (status == QM_OK)
+        status = qm_round_weights(&rounding, err);
+    if (status == QM_OK && bias)
+        qm_convert(QM_FLOAT32, bias, QM_FLOAT64, rounding.bias, layer->channels);
+    qm_arena_free(&arena);
     return status;
 }

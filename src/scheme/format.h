@@ -27,7 +27,12 @@ typedef struct {
 } qm_format;
 
 /* How a range is chosen from what calibration saw. */
-typedef enum { QM_OBSERVER_MINMAX, QM_OBSERVER_MSE } qm_observer;
+typedef enum {
+    QM_OBSERVER_MINMAX,
+    QM_OBSERVER_MSE,
+    QM_OBSERVER_PERCENTILE,
+    QM_OBSERVER_KL
+} qm_observer;
 
 /* Every code of an integer type of at most 32 bits, asymmetric and per tensor. */
 qm_format qm_format_of(qm_dtype dtype);

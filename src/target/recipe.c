@@ -89,8 +89,10 @@ static qm_status read_override(qm_yaml *yaml, const yaml_node_t *node, qm_recipe
     enum { PLATFORM = QM_SELECTOR_KINDS, WEIGHT_BITS, ACTIVATION_BITS, OBSERVER };
     static const char *const keys[] = {
         "name", "glob", "op", "platform", "weight_bits", "activation_bits", "observer"};
-    static const char *const observers[] = {
-        [QM_OBSERVER_MINMAX] = "minmax", [QM_OBSERVER_MSE] = "mse"};
+    static const char *const observers[] = {[QM_OBSERVER_MINMAX] = "minmax",
+                                            [QM_OBSERVER_MSE] = "mse",
+                                            [QM_OBSERVER_PERCENTILE] = "percentile",
+                                            [QM_OBSERVER_KL] = "kl"};
     const yaml_node_t *fields[QM_COUNT(keys)];
     qm_setting *setting = &override->setting;
     size_t observer = 0;
@@ -139,29 +141,38 @@ static qm_status read_recipe(qm_yaml *yaml, const yaml_node_t *root, qm_recipe *
                           &recipe->offers);
 }
 
-static qm_status read_file(const char *path, qm_recipe *recipe, qm_error *err)
+static qm_status read_text(const char *path, qm_bytes text, qm_recipe *recipe, qm_error *err)
 {
     qm_yaml yaml = {.path = path, .arena = &recipe->arena, .err = err};
     const yaml_node_t *root;
-    qm_bytes text;
-    QM_TRY(qm_file_map(path, &text, err));
-    qm_status status = qm_yaml_open(&yaml, text, &root);
-    if (status == QM_OK) {
-        status = read_recipe(&yaml, root, recipe);
-        qm_yaml_close(&yaml);
+    recipe->path = qm_arena_string(&recipe->arena, path);
+    recipe->text = (qm_bytes){qm_arena_copy(&recipe->arena, text.data, text.size, 1), text.size};
+    if (!recipe->path || !recipe->text.data)
+        return QM_NOMEM(err);
+    QM_TRY(qm_yaml_open(&yaml, text, &root));
+    const qm_status status = read_recipe(&yaml, root, recipe);
+    qm_yaml_close(&yaml);
+    return status;
+}
+
+qm_status qm_recipe_parse(const char *path, qm_bytes text, qm_recipe **out, qm_error *err)
+{
+    *out = calloc(1, sizeof **out);
+    const qm_status status = *out ? read_text(path, text, *out, err) : QM_NOMEM(err);
+    if (status != QM_OK) {
+        qm_recipe_free(*out);
+        *out = NULL;
     }
-    qm_file_unmap(&text);
     return status;
 }
 
 qm_status qm_recipe_open(const char *path, qm_recipe **out, qm_error *err)
 {
-    *out = calloc(1, sizeof **out);
-    const qm_status status = *out ? read_file(path, *out, err) : QM_NOMEM(err);
-    if (status != QM_OK) {
-        qm_recipe_free(*out);
-        *out = NULL;
-    }
+    qm_bytes text;
+    *out = NULL;
+    QM_TRY(qm_file_map(path, &text, err));
+    const qm_status status = qm_recipe_parse(path, text, out, err);
+    qm_file_unmap(&text);
     return status;
 }
 

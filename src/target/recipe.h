@@ -2,6 +2,7 @@
 #ifndef QM_TARGET_RECIPE_H
 #define QM_TARGET_RECIPE_H
 
+#include "base/file.h"
 #include "target/target.h"
 
 /* What a node runs as. In an override, a field that is zero is not set. */
@@ -31,6 +32,8 @@ typedef struct {
 } qm_override;
 
 struct qm_recipe {
+    const char *path;
+    qm_bytes text;
     qm_policy policy;
     qm_override *overrides; /* later ones win */
     size_t override_count;
@@ -40,7 +43,8 @@ struct qm_recipe {
     qm_arena arena;
 };
 
-/* Release it with qm_recipe_free(). */
+/* Release what these give with qm_recipe_free(). The second copies its arguments. */
 qm_status qm_recipe_open(const char *path, qm_recipe **out, qm_error *err);
+qm_status qm_recipe_parse(const char *path, qm_bytes text, qm_recipe **out, qm_error *err);
 
 #endif

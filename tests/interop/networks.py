@@ -90,6 +90,9 @@ class Written:
         self.nodes = {node.name: node for node in graph.node}
         self.producers = {name: node for node in graph.node for name in node.output}
         self.constants = {item.name: numpy_helper.to_array(item) for item in graph.initializer}
+        for node in graph.node:
+            if node.op_type == "Cast" and node.input[0].endswith("_packed"):
+                self.constants[node.output[0]] = self.constants[node.input[0]].astype(np.int8)
 
     def source(self, name, index=0):
         """The operator that makes a node's input; None for a constant or a model's input."""

@@ -1,12 +1,14 @@
 """The whole way, on small forms of the common classifiers and on real MobileNets."""
 
+import dataclasses
+
 import numpy as np
 import onnx
 import pytest
 
 import accuracy
-import common
-import peer
+import subjects
+import survey
 from networks import Network, Written, sqnr
 
 CHANNELS = 8
@@ -104,14 +106,12 @@ def test_a_weak_channel_keeps_its_precision(qmill, tmp_path):
 
 @pytest.mark.parametrize("name", ["mobilenet_v1_025_128", "mobilenet_v1_025_leaky"])
 def test_mobilenets_beat_onnx_runtimes_quantizer(shared, tmp_path, name):
-    model, images = shared / "data" / "models" / f"{name}.onnx", shared / "data" / "imagenet"
-    ours = tmp_path / "int8.onnx"
-    common.quantize(model, images / "calib", ours)
+    subject = dataclasses.replace(subjects.SUBJECTS[name], counts=(64, 50))
+    trial = survey.Trial(name, subject, tmp_path)
+    ours, theirs = trial.quantize(), accuracy.lowest(trial.measure_peer("MinMax"))
     onnx.checker.check_model(ours, full_check=True)
-    evaluation = accuracy.Evaluation(model, images / "eval", threads=2)
-    theirs = peer.quantized(model, images / "calib", "MinMax")
-    assert evaluation.in_peer(ours).sqnr_db >= evaluation.in_peer(theirs).sqnr_db
-    assert evaluation.in_qmill(ours).sqnr_db >= evaluation.in_qmill(theirs).sqnr_db
+    assert accuracy.lowest(trial.measure(ours)) > theirs + 6
+    assert min(trial.run_qmill(ours).values()) > theirs + 6
 
 
 @pytest.mark.parametrize(

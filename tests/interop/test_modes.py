@@ -337,7 +337,8 @@ def test_a_recipe_chooses_layers_and_widths(qmill, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (("--weights", "int4"), "weight-only mode"),
+        (("--weights", "fp16"), "weight-only mode"),
+        ((*DYNAMIC, "--weights", "int4"), "weight-only mode"),
         ((*DYNAMIC, "--group-size", 32), "group size"),
         ((*FP16, "--group-size", 32), "group size"),
         ((*INT4, "--group-size", 48), "16, 32, 64, 128 or 256"),

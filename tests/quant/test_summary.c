@@ -64,8 +64,10 @@ TEST(the_default_observer_clips_a_long_tail_and_so_errs_less)
     qm_format format = qm_format_of(QM_UINT8);
     format.max = 15;
     const qm_summary summary = summarize(values, COUNT, 1, &arena);
-    const qm_affine extremes = qm_observe(&summary, QM_OBSERVER_MINMAX, &format, unlimited),
-                    fitted = qm_observe(&summary, QM_OBSERVER_MSE, &format, unlimited);
+    const qm_affine extremes = qm_observe(&summary, QM_OBSERVER_MINMAX, &format, unlimited,
+                                          (qm_response){0}),
+                    fitted =
+                        qm_observe(&summary, QM_OBSERVER_MSE, &format, unlimited, (qm_response){0});
     EXPECT(fabsf(qm_decode(format.max, extremes) - summary.range.max) < 1e-4F, "min-max clips");
     EXPECT(squared_error(fitted, &format) < 0.9 * squared_error(extremes, &format), "no gain");
     qm_arena_free(&arena);
@@ -81,9 +83,12 @@ TEST(few_values_with_a_long_tail_get_room_for_those_to_come)
     const qm_format format = qm_format_of(QM_UINT8);
     const qm_summary summary = summarize(values, SEEN, 1, &arena);
     const qm_bounds limits = {0, summary.range.max * 1.01F};
-    const qm_affine extremes = qm_observe(&summary, QM_OBSERVER_MINMAX, &format, unlimited),
-                    fitted = qm_observe(&summary, QM_OBSERVER_MSE, &format, unlimited),
-                    limited = qm_observe(&summary, QM_OBSERVER_MSE, &format, limits);
+    const qm_affine extremes = qm_observe(&summary, QM_OBSERVER_MINMAX, &format, unlimited,
+                                          (qm_response){0}),
+                    fitted =
+                        qm_observe(&summary, QM_OBSERVER_MSE, &format, unlimited, (qm_response){0}),
+                    limited =
+                        qm_observe(&summary, QM_OBSERVER_MSE, &format, limits, (qm_response){0});
     EXPECT(squared_error(fitted, &format) < 0.5 * squared_error(extremes, &format), "no gain");
     EXPECT(fabsf(qm_decode(format.max, limited) - limits.max) < 1e-4F, "the limit is not kept");
     qm_arena_free(&arena);

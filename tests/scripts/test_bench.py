@@ -12,11 +12,11 @@ import speed
 import workload
 
 
-def test_score():
-    expected = np.array([[3, 4], [0, 5], [5, 0], [4, 3]], np.float32)
-    actual = np.array([[3, 4], [0, 5], [5, 0], [3, 4]], np.float32)
-    score = accuracy.score(expected, actual, classes=[1, 1, 1, 0])
-    assert score == pytest.approx((10 * np.log10(100 / 2), 75, 50))
+def test_the_change_of_top_1_is_paired():
+    was_right, is_right = np.arange(100) < 60, np.arange(100) < 57
+    is_right[99] = True
+    change = accuracy.paired_change(was_right, is_right)
+    assert change == pytest.approx((-2, 196 * np.sqrt((4 - 2**2 / 100) / 99 / 100)))
 
 
 def test_race_interleaves_and_drops_slow_files():

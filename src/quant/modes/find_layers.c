@@ -2,6 +2,7 @@
 
 #include "passes/transposed.h"
 #include "quant/modes/layers.h"
+#include "quant/modes/modes.h"
 
 static bool is_weight(const qm_value *value, int rank)
 {
@@ -9,6 +10,17 @@ static bool is_weight(const qm_value *value, int rank)
     return tensor && tensor->shape.rank == rank && qm_tensor_count(tensor) > 0 &&
            (tensor->dtype == QM_FLOAT32 || tensor->dtype == QM_FLOAT16 ||
             tensor->dtype == QM_BFLOAT16);
+}
+
+size_t qm_weights_taken(const qm_node *node)
+{
+    const bool is_product = qm_node_is(node, "MatMul") || qm_node_is(node, "Gemm");
+    const qm_value *operand = qm_node_input(node, is_product);
+    if (is_product && qm_transposed_matrix(operand))
+        operand = qm_transposed_matrix(operand);
+    return (is_product || qm_node_is(node, "Gather")) && is_weight(operand, 2)
+               ? qm_tensor_count(&operand->tensor)
+               : 0;
 }
 
 static qm_matrix *matrix_of(qm_value *stored, bool by_rows, qm_matrix *known)

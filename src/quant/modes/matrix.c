@@ -6,7 +6,7 @@
 
 #include "base/scratch_file.h"
 
-enum { STRIP_ROWS = 16, MOST_PRIVATE_BYTES = 256 << 20, LEAST_FILE_BYTES = 64 << 10 };
+enum { STRIP_ROWS = QM_LANES, MOST_PRIVATE_BYTES = 256 << 20, LEAST_FILE_BYTES = 64 << 10 };
 
 static void read_floats(const qm_matrix *m, size_t first, size_t count, float *out)
 {
@@ -47,7 +47,7 @@ static void visit_strip(void *context, size_t item, size_t worker)
     job *j = context;
     const qm_matrix *m = j->matrix;
     const size_t first = item * STRIP_ROWS, count = QM_MIN(m->rows - first, STRIP_ROWS);
-    float *rows = j->strips + worker * STRIP_ROWS * m->depth;
+    float *rows = j->strips + worker * 2 * STRIP_ROWS * m->depth;
     read_strip(m, first, count, rows);
     int faulty = 0;
     for (size_t i = 0; i < count * m->depth; i++)
@@ -61,7 +61,7 @@ static void visit_strip(void *context, size_t item, size_t worker)
 qm_status qm_matrix_visit(const qm_matrix *matrix, const qm_matrix_work *work, qm_rows_fn *visit,
                           const void *user)
 {
-    const size_t rows = qm_threads_count(work->threads) * STRIP_ROWS;
+    const size_t rows = qm_threads_count(work->threads) * 2 * STRIP_ROWS;
     job j = {matrix, visit, user, calloc(rows, matrix->depth * sizeof(float)), false};
     if (!j.strips)
         return QM_NOMEM(work->err);

@@ -5,6 +5,7 @@
 
 #include "base/threads.h"
 #include "graph/edit.h"
+#include "quant/fit/compensate.h"
 #include "scheme/format.h"
 
 /* A row is what one output of a product sums over, or one entry of a table. */
@@ -19,7 +20,10 @@ typedef struct {
     /* What is encoded is (weight - centre) / spread, with one of each along the depth. The centre
      * may be NULL, or both. */
     qm_value *centre, *spread;
-    const float *input_sizes; /* a guess along the depth, relative to the median; may be NULL */
+    const float *input_sizes; /* along the depth, relative to the median; may be NULL */
+    /* While samples guide its rounding: a map for each block and, perhaps, what errors cost. */
+    qm_affine *maps;
+    const qm_curvature *curvature;
     qm_value *codes, *scales, *zero_points; /* once it is encoded; the last two may be NULL */
     qm_value *decoded;                      /* once a recurrent layer reads it */
 } qm_matrix;
@@ -35,7 +39,8 @@ typedef struct {
     qm_error *err;
 } qm_matrix_work;
 
-/* Takes `count` rows from `first` on, which it may change. Several threads call it at once. */
+/* Takes up to QM_LANES rows from `first` on, which it may change. Beyond that many lies scratch for
+ * as many more. Several threads call it at once. */
 typedef void qm_rows_fn(const qm_matrix *matrix, const void *user, size_t first, size_t count,
                         float *rows);
 /* Refuses weights that are not finite. */

@@ -2,6 +2,7 @@
 
 #include "passes/passes.h"
 #include "quant/modes/choose_storage.h"
+#include "quant/modes/guided.h"
 #include "quant/modes/input_sizes.h"
 
 qm_status qm_check_mode(const qm_quantize_options *options, qm_error *err)
@@ -10,8 +11,10 @@ qm_status qm_check_mode(const qm_quantize_options *options, qm_error *err)
     const char *fault = NULL;
     if ((unsigned)mode > QM_MODE_WEIGHT_ONLY || (unsigned)options->weights > QM_WEIGHTS_FP16)
         fault = "the mode or the type of weights is not one that qmill " QM_VERSION " has";
-    else if (mode != QM_MODE_WEIGHT_ONLY && options->weights != QM_WEIGHTS_INT8)
-        fault = "int4 and fp16 weights are for the weight-only mode";
+    else if (mode != QM_MODE_WEIGHT_ONLY && options->weights == QM_WEIGHTS_FP16)
+        fault = "fp16 weights are for the weight-only mode";
+    else if (mode == QM_MODE_DYNAMIC && options->weights == QM_WEIGHTS_INT4)
+        fault = "int4 weights are for the static and the weight-only mode";
     else if (mode != QM_MODE_DYNAMIC && options->per_token)
         fault = "scales per token are for the dynamic mode";
     else if (mode != QM_MODE_STATIC && (options->policy || options->patterns))
@@ -31,6 +34,7 @@ typedef struct {
     size_t weight_count;      /* of all their matrices */
     const qm_target *refuser; /* the last that had no config for a layer */
     qm_matrix_work work;
+    qm_replay replay; /* with no samples unless they guide the rounding */
 } job;
 
 /* Or gives it an obstacle. */
@@ -114,6 +118,21 @@ static bool is_minor_table(const job *j, const qm_matrix *m)
     return m->is_table && !m->is_multiplied && m->rows * m->depth < j->weight_count / LEAST_SHARE;
 }
 
+static qm_status encode(job *j, const qm_node *node, const qm_weighted *layer, qm_matrix *m,
+                        const qm_storage_settings *settings)
+{
+    qm_arena arena = {0};
+    qm_status status = QM_OK;
+    if (j->replay.samples > 0 && qm_can_be_guided(node, layer))
+        status = qm_guide_matrix(m, node, &j->replay, settings, &j->work, &arena);
+    if (status == QM_OK)
+        status = m->storage->encode(m, settings, &j->work);
+    m->curvature = NULL;
+    m->maps = NULL;
+    qm_arena_free(&arena);
+    return status;
+}
+
 static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
 {
     const qm_quantize_options *options = j->options;
@@ -134,7 +153,7 @@ static qm_status quantize_layer(job *j, qm_node *node, const qm_weighted *layer)
             QM_TRY(qm_matrix_standardize(
                 m, storage == &qm_store_dynamic ? QM_SCALES_BY_TENSOR : QM_SCALES_BY_GROUP,
                 &j->work));
-        QM_TRY(storage->encode(m, &settings, &j->work));
+        QM_TRY(encode(j, node, layer, m, &settings));
     }
     qm_writer writer = {node, target->placement};
     writer.placement.mode = options->mode;
@@ -156,6 +175,21 @@ static qm_status guess_input_sizes(job *j)
     return QM_OK;
 }
 
+static qm_status take_samples(job *j, const qm_calibration *calibration)
+{
+    enum { USUAL_SAMPLES = 128, MOST_SAMPLES = 4096 };
+    qm_graph *graph = j->dispatch->graph;
+    bool of_use = false;
+    QM_EACH_NODE (node, graph)
+        of_use |= qm_can_be_guided(node, &j->layers[node->id]);
+    if (!calibration->data || !of_use)
+        return QM_OK;
+    QM_TRY(qm_measure_input_sizes(j->dispatch, j->layers, calibration, j->work.err));
+    return qm_replay_open(&j->replay, graph->module, calibration,
+                          calibration->effort == QM_EFFORT_BEST ? MOST_SAMPLES : USUAL_SAMPLES,
+                          j->work.err);
+}
+
 static qm_status quantize_layers(job *j, size_t total)
 {
     qm_graph *graph = j->dispatch->graph;
@@ -175,7 +209,7 @@ static qm_status quantize_layers(job *j, size_t total)
 }
 
 qm_status qm_quantize_weights(qm_module *source, const qm_quantize_options *options,
-                              const qm_threads *threads, qm_dispatch *dispatch,
+                              const qm_calibration *calibration, qm_dispatch *dispatch,
                               qm_quantize_report *report, qm_arena *arena, qm_error *err)
 {
     qm_module *module;
@@ -186,9 +220,12 @@ qm_status qm_quantize_weights(qm_module *source, const qm_quantize_options *opti
     QM_TRY_AT(qm_simplify(module, err), err, "%s", source->path);
     QM_TRY(qm_dispatch_reserve(dispatch, err));
     QM_TRY(qm_apply_overrides(dispatch, err));
-    job j = {options, dispatch, .work = {threads, .err = err}};
+    job j = {options, dispatch, .work = {calibration->threads, .err = err}};
     QM_TRY(choose_layers(&j, report, arena));
     QM_TRY_AT(guess_input_sizes(&j), err, "%s", source->path);
-    QM_TRY_AT(quantize_layers(&j, report->layers_quantized), err, "%s", source->path);
-    return QM_OK;
+    qm_status status = take_samples(&j, calibration);
+    if (status == QM_OK && (status = quantize_layers(&j, report->layers_quantized)) != QM_OK)
+        qm_error_locate(err, "%s", source->path);
+    qm_replay_close(&j.replay);
+    return status;
 }

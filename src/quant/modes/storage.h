@@ -39,6 +39,11 @@ extern const qm_storage qm_store_dynamic, qm_store_halves, qm_store_packed, qm_s
 qm_affine qm_round_block(const float *weights, size_t count, int bits, bool centred,
                          const float *importances, uint8_t *codes);
 
+/* For a matrix with `maps`, as a qm_rows_fn: sets those of the rows, and moves each weight to a
+ * value that has a code. */
+void qm_settle_blocks(const qm_matrix *m, const qm_storage_settings *settings, size_t first,
+                      size_t count, float *rows);
+
 /* Makes an LSTM, whose matrices qm_store_dynamic encoded, a DynamicQuantizeLSTM. */
 void qm_write_dynamic_lstm(const qm_writer *w, qm_matrix *const matrices[2]);
 

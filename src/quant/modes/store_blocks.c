@@ -15,8 +15,8 @@ static bool is_centred(const qm_matrix *m, const qm_storage_settings *settings)
     return m->bits == 8 || (m->is_table && block_count(m, settings) % 2 == 1);
 }
 
-static qm_affine round_block(const qm_matrix *m, const qm_storage_settings *settings,
-                             const float *row, size_t block, uint8_t *codes)
+static qm_affine round_plainly(const qm_matrix *m, const qm_storage_settings *settings,
+                               const float *row, size_t block, uint8_t *codes)
 {
     const size_t first = block * settings->group;
     const size_t count = QM_MIN(settings->group, m->depth - first);
@@ -33,17 +33,72 @@ static qm_affine round_block(const qm_matrix *m, const qm_storage_settings *sett
                           settings->refines && m->bits < 8 ? importances : NULL, codes);
 }
 
+static int32_t nearest_code(const qm_matrix *m, float weight, qm_affine map)
+{
+    return qm_encode(weight, map, &(qm_format){.max = (1 << m->bits) - 1});
+}
+
+typedef struct {
+    const qm_matrix *matrix;
+    const qm_affine *maps; /* of a strip's first row */
+    size_t group, blocks;
+} settling;
+
+static void settle(void *user, size_t k, size_t rows, float *values)
+{
+    const settling *s = user;
+    for (size_t i = 0; i < rows; i++) {
+        const qm_affine map = s->maps[i * s->blocks + k / s->group];
+        values[i] = qm_decode(nearest_code(s->matrix, values[i], map), map);
+    }
+}
+
+void qm_settle_blocks(const qm_matrix *m, const qm_storage_settings *settings, size_t first,
+                      size_t count, float *rows)
+{
+    const size_t blocks = block_count(m, settings);
+    for (size_t at = 0; at < count * blocks; at++) {
+        const size_t start = at % blocks * settings->group;
+        float *row = rows + at / blocks * m->depth;
+        uint8_t codes[QM_LARGEST_BLOCK];
+        const qm_affine map = m->maps[first * blocks + at] =
+            round_plainly(m, settings, row, at % blocks, codes);
+        for (size_t k = start; !m->curvature && k < QM_MIN(start + settings->group, m->depth); k++)
+            row[k] = qm_decode(codes[k - start], map);
+    }
+    const qm_kernels kernels = qm_kernels_for(qm_isa_best());
+    if (m->curvature)
+        qm_compensate(m->curvature, &kernels, (qm_grid){rows, count, m->depth, m->depth}, settle,
+                      &(settling){m, m->maps + first * blocks, settings->group, blocks},
+                      rows + QM_LANES * m->depth);
+}
+
+/* A block of the row, and number `at` of the whole matrix. The row is settled if it has a
+ * curvature. */
+static qm_affine round_block(const qm_matrix *m, const qm_storage_settings *settings,
+                             const float *row, size_t at, size_t block, uint8_t *codes)
+{
+    if (!m->curvature)
+        return round_plainly(m, settings, row, block, codes);
+    for (size_t i = 0, k = block * settings->group; i < settings->group; i++, k++)
+        codes[i] = (uint8_t)nearest_code(m, k < m->depth ? row[k] : 0, m->maps[at]);
+    return m->maps[at];
+}
+
 /* ---- MatMulNBits and GatherBlockQuantized ---- */
 
 static void pack_rows(const qm_matrix *m, const void *user, size_t first, size_t count, float *rows)
 {
     const qm_storage_settings *settings = user;
     const size_t blocks = block_count(m, settings), bits = (size_t)m->bits;
+    if (m->curvature)
+        qm_settle_blocks(m, settings, first, count, rows);
     for (size_t at = first * blocks; at < (first + count) * blocks; at++) {
         const size_t row = at / blocks, bytes = qm_packed_size(settings->group, bits);
-        uint8_t codes[QM_LARGEST_BLOCK], *packed = (uint8_t *)m->codes->tensor.data + at * bytes;
+        uint8_t codes[QM_LARGEST_BLOCK] = {0},
+                *packed = (uint8_t *)m->codes->tensor.data + at * bytes;
         const qm_affine map =
-            round_block(m, settings, rows + (row - first) * m->depth, at % blocks, codes);
+            round_block(m, settings, rows + (row - first) * m->depth, at, at % blocks, codes);
         for (size_t i = 0; i < bytes; i++)
             packed[i] = (uint8_t)(bits == 8 ? codes[i] : codes[2 * i] | codes[2 * i + 1] << 4);
         ((float *)m->scales->tensor.data)[at] = map.scale;
@@ -132,10 +187,13 @@ static void spread_rows(const qm_matrix *m, const void *user, size_t first, size
 {
     const qm_storage_settings *settings = user;
     const size_t blocks = block_count(m, settings);
+    if (m->curvature)
+        qm_settle_blocks(m, settings, first, count, rows);
     for (size_t at = 0; at < count * blocks; at++) {
         const size_t row = first + at % count, block = at / count, start = block * settings->group;
         uint8_t codes[QM_LARGEST_BLOCK];
-        const qm_affine map = round_block(m, settings, rows + at % count * m->depth, block, codes);
+        const qm_affine map = round_block(m, settings, rows + at % count * m->depth,
+                                          row * blocks + block, block, codes);
         for (size_t k = start; k < QM_MIN(start + settings->group, m->depth); k++)
             ((uint8_t *)m->codes->tensor.data)[place_of(m, row, k, m->depth)] = codes[k - start];
         const size_t place = place_of(m, row, block, blocks);

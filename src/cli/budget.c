@@ -1,0 +1,123 @@
+#include "cli/budget.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/flags.h"
+#include "cli/inputs.h"
+
+typedef struct {
+    char text[2 * PATH_MAX];
+} phrase;
+
+bool has_budget(const cli *c)
+{
+    return c->values[FLAG_MIN_SQNR] || c->values[FLAG_MAX_DROP] || c->values[FLAG_MAX_SIZE];
+}
+
+/* A number from zero up. A size may end in a unit. */
+static exit_code read_amount(const cli *c, flag_id id, double *out)
+{
+    static const struct {
+        const char *name;
+        double factor;
+    } units[] = {{"", 1}, {"kB", 1e3}, {"MB", 1e6}, {"GB", 1e9}};
+    const char *text = c->values[id];
+    if (!text)
+        return EXIT_DONE;
+    char *end;
+    const double number = strtod(text, &end);
+    for (size_t i = 0; end != text && i < (id == FLAG_MAX_SIZE ? COUNT(units) : 1); i++) {
+        *out = number * units[i].factor;
+        if (strcmp(end, units[i].name) == 0 && *out < (double)PTRDIFF_MAX &&
+            (id == FLAG_MAX_DROP   ? *out >= 0
+             : id == FLAG_MAX_SIZE ? *out >= 1
+                                   : *out > 0))
+            return EXIT_DONE;
+    }
+    return bad_value(c, id, text);
+}
+
+exit_code read_budget(const cli *c, qm_quantize_options *options)
+{
+    double bytes = 0;
+    CLI_TRY(read_amount(c, FLAG_MIN_SQNR, &options->min_sqnr));
+    CLI_TRY(read_amount(c, FLAG_MAX_DROP, &options->max_drop));
+    CLI_TRY(read_amount(c, FLAG_MAX_SIZE, &bytes));
+    options->max_bytes = (size_t)bytes;
+    options->labels = c->values[FLAG_LABELS];
+    if (!c->values[FLAG_MAX_DROP] != !options->labels)
+        return wrong_call(c, "--max-drop and --labels go together");
+    if (has_budget(c) && !c->values[FLAG_CALIB])
+        return wrong_call(c, "a budget needs samples; give --calib DATA");
+    return EXIT_DONE;
+}
+
+static phrase recipe_path(const cli *c)
+{
+    static const char extension[] = ".onnx";
+    const char *output = c->values[FLAG_OUTPUT];
+    size_t length = strlen(output);
+    if (length > strlen(extension) && strcmp(output + length - strlen(extension), extension) == 0)
+        length -= strlen(extension);
+    phrase path;
+    (void)snprintf(path.text, sizeof path.text, "%.*s.recipe.yaml", (int)length, output);
+    return path;
+}
+
+exit_code prepare_budget(cli *c, qm_quantize_options *options)
+{
+    if (has_budget(c))
+        CLI_TRY(check_path(c, recipe_path(c).text));
+    if (c->values[FLAG_DATA])
+        CLI_TRY(open_samples(c, FLAG_DATA, &c->validation));
+    options->validation = c->validation;
+    return EXIT_DONE;
+}
+
+exit_code write_recipe(const cli *c, const qm_budget_report *budget)
+{
+    return write_file(recipe_path(c).text, budget->recipe);
+}
+
+static phrase reached(const cli *c, const qm_budget_report *budget)
+{
+    phrase words;
+    (void)snprintf(words.text, sizeof words.text,
+                   c->values[FLAG_MIN_SQNR]   ? "%.1f dB"
+                   : c->values[FLAG_MAX_DROP] ? "a drop of %.2f points"
+                                              : "%.0f bytes",
+                   budget->reached);
+    return words;
+}
+
+void print_budget(const cli *c, const qm_budget_report *budget)
+{
+    printf("budget       met with %s; %zu operators have another width\n", reached(c, budget).text,
+           budget->changed);
+    printf("cost         %.0f%% of the multiply-accumulates are in int8; a run takes %.3g ms, and "
+           "%.3g "
+           "without the budget\nrecipe       ",
+           budget->int8_macs, budget->ms, budget->plain_ms);
+    print_text(recipe_path(c).text, 0);
+    putchar('\n');
+}
+
+json_t *json_budget(const cli *c, const qm_budget_report *budget)
+{
+    return json_pack("{sb so sI so so so so}", "met", budget->met, "reached",
+                     json_figure(budget->reached), "changed", (json_int_t)budget->changed,
+                     "int8_macs", json_figure(budget->int8_macs), "ms", json_figure(budget->ms),
+                     "plain_ms", json_figure(budget->plain_ms), "recipe",
+                     json_text(recipe_path(c).text));
+}
+
+exit_code budget_missed(const cli *c, const qm_budget_report *budget)
+{
+    complain("the budget cannot be met: the closest is %s. No model was written; --recipe %s in "
+             "place of the budget gives that one",
+             reached(c, budget).text, recipe_path(c).text);
+    return EXIT_BUDGET_MISSED;
+}

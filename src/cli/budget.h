@@ -1,0 +1,21 @@
+/* The budget of `quantize`: its flags, its recipe and its report. */
+#ifndef QM_CLI_BUDGET_H
+#define QM_CLI_BUDGET_H
+
+#include "cli/output.h"
+
+#define BUDGET_FLAGS (FLAG(MIN_SQNR) | FLAG(MAX_DROP) | FLAG(MAX_SIZE) | FLAG(LABELS) | FLAG(DATA))
+
+bool has_budget(const cli *c);
+exit_code read_budget(const cli *c, qm_quantize_options *options);
+/* Opens --data, and refuses a place where the recipe cannot go. The model is open. */
+exit_code prepare_budget(cli *c, qm_quantize_options *options);
+
+/* Writes the recipe beside the file of -o. */
+exit_code write_recipe(const cli *c, const qm_budget_report *budget);
+void print_budget(const cli *c, const qm_budget_report *budget);
+json_t *json_budget(const cli *c, const qm_budget_report *budget);
+/* Says how close it came. */
+exit_code budget_missed(const cli *c, const qm_budget_report *budget);
+
+#endif

@@ -1,0 +1,177 @@
+#include "quant/streams.h"
+
+#include "graph/edit.h"
+#include "quant/bias_correction.h"
+
+static qm_stream *head_of(qm_stream *s)
+{
+    while (s->parent) {
+        if (s->parent->parent)
+            s->parent = s->parent->parent;
+        s = s->parent;
+    }
+    return s;
+}
+
+qm_stream *qm_stream_of(qm_stream *streams, const qm_value *value)
+{
+    return head_of(&streams[value->id]);
+}
+
+static void note_channels(qm_stream *head, size_t channels)
+{
+    head->pinned |= head->channels && channels && head->channels != channels;
+    head->channels = QM_MAX(head->channels, channels);
+}
+
+static void join(qm_stream *a, qm_stream *b)
+{
+    if (a == b)
+        return;
+    note_channels(a, b->channels);
+    a->pinned |= b->pinned;
+    a->has_dense_reader |= b->has_dense_reader;
+    a->has_narrow_reader |= b->has_narrow_reader;
+    a->has_ceiling |= b->has_ceiling;
+    b->parent = a;
+}
+
+/* Float codes gain nothing by factors, and scales per channel need none. */
+static bool takes_factors(const qm_unit *unit)
+{
+    const qm_config *config = &unit->config;
+    const int64_t groups = qm_attr_int(unit->root, "group", 1);
+    return !qm_dtype_is_float(config->weight.dtype) && !config->input.per_channel &&
+           (!config->weight.per_group || groups == 1 || groups == (int64_t)unit->layer.channels);
+}
+
+qm_unit *qm_open_layer(const qm_dispatch *dispatch, const qm_node *node)
+{
+    qm_unit *unit = qm_decision_of(dispatch, node)->unit;
+    qm_channels input;
+    if (!unit || unit->root != node || !unit->has_weights || !takes_factors(unit) ||
+        !qm_value_sole_reader(unit->layer.weight) || !qm_means_for(&unit->layer, &input))
+        return NULL;
+    const qm_tensor *bias = qm_value_constant(unit->layer.bias);
+    if (unit->layer.bias && (!bias || qm_tensor_count(bias) != unit->layer.channels))
+        return NULL;
+    return qm_node_is(node, "Conv") ||
+                   (qm_node_is(node, "Gemm") && qm_node_input(node, 0)->tensor.shape.rank == 2)
+               ? unit
+               : NULL;
+}
+
+static size_t input_channels(const qm_layer *layer)
+{
+    qm_channels input = {0};
+    qm_means_for(layer, &input);
+    return input.channels;
+}
+
+/* Whether multiplying a channel of this operand by a positive number does the same to the result.
+ */
+static bool passes_factor(const qm_node *node, size_t operand)
+{
+    static const char *const unary[] = {"Relu",    "LeakyRelu",   "PRelu",
+                                        "MaxPool", "AveragePool", "GlobalAveragePool"};
+    size_t index;
+    const qm_value *input = node->operands[operand].value;
+    const int rank = input->tensor.shape.rank;
+    if (qm_node_is(node, "Add"))
+        return rank != QM_UNKNOWN && rank == node->outputs[0]->tensor.shape.rank;
+    /* Flattening one pixel for a Gemm; the count of channels is checked at both ends. */
+    if (node->definition->flow == QM_FLOW_VIEW)
+        return operand == 0 && qm_node_is(input->producer, "GlobalAveragePool") &&
+               qm_node_is(qm_value_sole_reader(node->outputs[0]), "Gemm");
+    return operand == 0 && node->outputs[0] &&
+           qm_choose(node->op, unary, QM_COUNT(unary), &index, NULL) == QM_OK;
+}
+
+/* A Relu6, say, whose result gets codes. Those end at its ceiling too, so a channel may be
+ * amplified as far as they have room for it. */
+static bool is_rounded_clip(const qm_dispatch *dispatch, const qm_node *node)
+{
+    const qm_unit *unit = qm_unit_ending_in(dispatch, node);
+    float low, high;
+    return unit && qm_node_is(node, "Clip") && qm_clamp_bounds(node, &low, &high) && low == 0 &&
+           qm_dtype_bits(unit->config.output.dtype) <= 8 && unit->offer->output == QM_OUTPUT_OWN;
+}
+
+static void connect(const qm_dispatch *dispatch, const qm_node *node, qm_stream *streams)
+{
+    const qm_unit *unit = qm_open_layer(dispatch, node);
+    bool passes = false;
+    for (size_t i = 0; i < node->operand_count; i++) {
+        if (!node->operands[i].value || node->definition->flow == QM_FLOW_MEASURES)
+            continue;
+        qm_stream *input = head_of(&streams[node->operands[i].value->id]);
+        if (unit && i == 0) {
+            note_channels(input, input_channels(&unit->layer));
+            input->has_dense_reader |= unit->layer.shape.dims[1] > 1;
+            input->has_narrow_reader |= qm_format_bits(&unit->config.weight) < 8;
+        } else if (passes_factor(node, i) || (i == 0 && is_rounded_clip(dispatch, node))) {
+            input->has_ceiling |= qm_node_is(node, "Clip");
+            join(input, head_of(&streams[node->outputs[0]->id]));
+            passes = true;
+        } else {
+            input->pinned = true;
+            if (qm_node_is(node, "Add"))
+                head_of(&streams[node->outputs[0]->id])->pinned = true;
+        }
+    }
+    for (size_t i = 0; i < node->output_count; i++) {
+        if (!node->outputs[i])
+            continue;
+        qm_stream *output = head_of(&streams[node->outputs[i]->id]);
+        output->pinned |= i > 0 || !(unit || passes) || node->outputs[i]->is_output;
+        note_channels(output, unit ? unit->layer.channels : 0);
+    }
+}
+
+void qm_rescale_layer(qm_unit *unit, const float *input_shares, const float *output_shares)
+{
+    const qm_layer layer = unit->layer;
+    const size_t planes = (size_t)layer.shape.dims[1 - layer.axis],
+                 taps = layer.count / layer.channels / planes;
+    const size_t per_group = layer.channels / (input_channels(&layer) / planes);
+    float *weights = qm_node_edit_constant(layer.node, 1);
+    float *bias = output_shares && layer.bias ? qm_node_edit_constant(layer.node, 2) : NULL;
+    for (size_t filter = 0; weights && filter < layer.channels; filter++) {
+        const float gain = output_shares ? 1 / output_shares[filter] : 1;
+        for (size_t c = 0; c < planes; c++) {
+            const float factor =
+                gain * (input_shares ? input_shares[filter / per_group * planes + c] : 1);
+            float *kernel =
+                weights + (layer.axis ? c * layer.channels + filter : filter * planes + c) * taps;
+            for (size_t tap = 0; tap < taps; tap++)
+                kernel[tap] *= factor;
+        }
+        if (bias)
+            bias[filter] *= gain;
+    }
+    qm_layer_of(layer.node, &unit->layer);
+}
+
+void qm_rescale_streams(const qm_dispatch *dispatch, qm_stream *streams)
+{
+    QM_EACH_NODE (node, dispatch->graph) {
+        qm_unit *unit = qm_open_layer(dispatch, node);
+        const float *input = unit ? qm_stream_of(streams, qm_node_input(node, 0))->shares : NULL,
+                    *output = unit ? qm_stream_of(streams, node->outputs[0])->shares : NULL;
+        if (input || output)
+            qm_rescale_layer(unit, input, output);
+    }
+}
+
+qm_stream *qm_find_streams(qm_dispatch *dispatch)
+{
+    const qm_graph *graph = dispatch->graph;
+    qm_stream *streams = QM_NEW(&dispatch->arena, qm_stream, graph->value_ids);
+    if (!streams)
+        return NULL;
+    for (const qm_value *value = graph->values; value; value = value->next)
+        streams[value->id].pinned = !value->producer;
+    QM_EACH_NODE (node, graph)
+        connect(dispatch, node, streams);
+    return streams;
+}

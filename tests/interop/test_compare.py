@@ -1,0 +1,117 @@
+"""What `compare` says of each layer, and its page."""
+
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import onnx
+import pytest
+
+from graphs import Graph, constants, quantize, run_ort, write_samples
+
+MARKUP = "</title></svg></pre><script>document.title='owned'</script><img src=x> &amp; \"é\""
+
+
+class Page(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.tags, self.attributes, self.texts = [], set(), {}
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        if self.tags and data.strip():
+            self.texts.setdefault(self.tags[-1], []).append(data)
+
+
+def decibels(wanted, got):
+    return 10 * np.log10(np.square(wanted, dtype=float).sum() / np.square(wanted - got).sum())
+
+
+def test_each_layers_figures_are_those_of_numpy(qmill, tmp_path):
+    g = Graph()
+    first = g("Relu", g("Gemm", g.input([50, 16]), g.normal(16, 16), g.normal(16)))
+    second = g("Relu", g("Gemm", first, g.normal(16, 16), bias := g.normal(16)))
+    model = g.save(tmp_path / "model.onnx", first, second)
+    quantized = quantize(qmill, model, g.samples(2), "--effort", "fast")
+    samples = [{"x0": each["x0"] * np.float32(1.5)} for each in g.samples(4)]
+    report = qmill.json(
+        "compare", model, quantized, "--data", write_samples(samples, tmp_path / "data")
+    )
+    layer, stored = report["layers"][-1], constants(onnx.load(quantized))
+
+    def rounded(x, name):
+        return np.clip(np.rint(x / stored[f"{name}_scale"]), 0, 255) * stored[f"{name}_scale"]
+
+    exact = {
+        name: np.stack([run[name] for run in run_ort(model, samples)]) for name in (first, second)
+    }
+    actual = np.stack([run[second] for run in run_ort(quantized, samples)])
+    weights = stored["c2_quantized"] * stored["c2_scale"]
+    own = rounded(rounded(exact[first], first) @ weights + bias, second)
+    top = 255 * stored[f"{second}_scale"]
+    clipped = 100 * np.mean(exact[second] > top * 255.5 / 255)
+    assert (layer["name"], layer["node"], layer["op"]) == (second, "gemm2", "Gemm") and clipped > 0
+    assert layer["sqnr_db"] == pytest.approx(decibels(exact[second], actual), abs=0.02)
+    assert layer["own_sqnr_db"] == pytest.approx(decibels(exact[second], own), abs=0.02)
+    figures = [layer[key] for key in ("clipped", "min", "max", "low", "high")]
+    assert figures == pytest.approx([clipped, 0, exact[second].max(), 0, top], rel=1e-4)
+
+
+@pytest.fixture(scope="module")
+def long_page(qmill, tmp_path_factory):
+    """2,000 nodes. One pair of layers, with markup for names, loses the most."""
+    folder, g = tmp_path_factory.mktemp("page"), Graph()
+    x = g.input([16, 8])
+    for block in range(1000):
+        offset = {600: 40.0, 601: -40.0}.get(block, 0.0)
+        x = g("Gemm", x, np.eye(8)[g.rng.permutation(8)], np.full(8, offset))
+        g.nodes[-1].name += MARKUP if offset else ""
+        x = g("Relu", x)
+    model, samples, page = g.save(folder / "<b>.onnx", x), g.samples(2), folder / "page.html"
+    quantized = quantize(qmill, model, samples, "--effort", "fast")
+    qmill("compare", model, quantized, "--data", model.with_suffix(".calib"), "--html", page)
+    return model, samples, page
+
+
+def check_page(page):
+    assert not {"script", "img", "link", "iframe"} & set(page.tags)
+    assert not {"src", "href"} & page.attributes
+    assert page.texts["title"][0] == "qmill compare" and " dB" in page.texts["h1"][0]
+    assert page.texts["h3"][0] == f"1. gemm1202{MARKUP}"
+    assert page.tags.count("circle") == page.tags.count("tr") - 1 == 1001
+    assert page.tags.count("svg") == 1 + 6
+
+
+def test_the_page_keeps_names_as_text_and_its_recipe_helps(qmill, long_page):
+    model, samples, path = long_page
+    check_page(page := Page(path.read_text()))
+    assert path.stat().st_size < 400_000
+    (recipe := path.with_name("recipe.yaml")).write_text(page.texts["pre"][0])
+
+    def quality(*flags):
+        quantized = quantize(qmill, model, samples, "--effort", "fast", *flags)
+        report = qmill.json("compare", model, quantized, "--data", model.with_suffix(".calib"))
+        return report["outputs"][0]["sqnr_db"]
+
+    assert quality("--recipe", recipe) > quality() + 6
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_page_in_a_browser(long_page, tmp_path):
+    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path}", "--dump-dom"]
+    command = ["chromium", *flags, long_page[2].as_uri()]
+    check_page(Page(subprocess.run(command, capture_output=True, text=True, check=True).stdout))
+
+
+def test_the_page_never_replaces_an_input(qmill, long_page):
+    model = long_page[0]
+    quantized, data = model.with_suffix(".int8.onnx"), model.with_suffix(".calib")
+    assert "overwrite" in qmill.fails(
+        "compare", model, quantized, "--data", data, "--html", quantized
+    )
