@@ -89,7 +89,7 @@ def quantize(
         io: make the float inputs and outputs integer codes.
         min_sqnr: a budget in decibels, at every output.
         max_drop: a budget in points of top-1 accuracy with `labels`, or of `metric`.
-        max_bytes: a budget for the size of the model.
+        max_bytes: a budget in bytes, for the model's file.
         labels: of the validation data, as `compare` takes them.
         metric: gives a score for a Model, where higher is better.
         validation: the data on which the budget is measured; by default, `calib`.
@@ -104,8 +104,9 @@ def quantize(
     if output is not None:
         inputs = [calib, validation, labels, target, recipe, *paths]
         check_output(output, [*original._files(), *inputs])
-    if executor and (calib is None or mode != "static"):
-        raise ArgumentError("an executor calibrates, so it needs data and the static mode")
+    has_budget = any(each is not None for each in (min_sqnr, max_drop, max_bytes))
+    if executor and (calib is None or mode != "static" or has_budget):
+        raise ArgumentError("an executor calibrates: it needs data, the static mode and no budget")
     settings = Settings(target, recipe, policy, effort, threads)
 
     with ExitStack() as stack:
@@ -132,8 +133,7 @@ def quantize(
         if executor and samples:
             taken, samples = calibrate_on(executor, original, samples, settings, report, stack)
             paths += taken
-        has_budget = any(each is not None for each in (min_sqnr, max_drop, max_bytes))
-        if held_out and held_out is not samples and (has_budget or validation is not None):
+        if held_out and validation is not None:
             options.validation = held_out.pointer
         options.stats = c_array(ctypes.c_char_p, [encode_path(path) for path in paths])
         options.stats_count = len(paths)
@@ -197,7 +197,7 @@ def _judge(result: QuantizedModel) -> None:
     if worst and worst.sqnr_db < _LEAST_USABLE_DB:
         doubts.append(
             f"output {worst.name!r} keeps only {worst.sqnr_db:.1f} dB; "
-            "qmill.compare shows which layers lose it"
+            "qmill.compare shows which layers lose it, and min_sqnr gives those more bits"
         )
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=3)

@@ -65,7 +65,7 @@ _WEIGHT_TYPES = {
     "QInt4": ("int4", (-8, 7), (-4, 3)),
     "QUInt4": ("uint4", (0, 15), (0, 7)),
 }
-_OBSERVERS = {"MinMax": "minmax"}
+_OBSERVERS = {"MinMax": "minmax", "Entropy": "kl", "Percentile": "percentile"}
 
 # These only bound the memory of ONNX Runtime's calibration, and qmill's is bounded anyway.
 _HINTS = ("CalibMaxIntermediateOutputs", "CalibStridedMinMax")

@@ -65,7 +65,7 @@ def cube():
 
 
 MODELS = {
-    "model a b": lambda: classifier(32),
+    "model net a b": lambda: classifier(32),
     "resnet18 detector": lambda: classifier(224),
     "mobilenet": lambda: classifier(128),
     "bert gpt2": transformer,
@@ -84,8 +84,11 @@ def write_stand_ins(folder):
     for names, make in MODELS.items():
         for name in names.split():
             onnx.save(make(), folder / f"{name}.onnx")
-    for name in ARRAYS.split():
-        np.save(folder / f"{name}.npy", rng.standard_normal((COUNT, 3, 32, 32), np.float32))
+    for name in ARRAYS.split():  # each as a file, and as a folder
+        rows = rng.standard_normal((COUNT, 3, 32, 32), np.float32)
+        (folder / name).mkdir()
+        np.save(folder / name / "0.npy", rows)
+        np.save(folder / f"{name}.npy", rows)
     np.savez(folder / "frames.npz", input=rng.standard_normal((COUNT, 16), np.float32))
     np.savetxt(folder / "labels.txt", rng.integers(10, size=COUNT), "%d")
     for name in PHOTOS.split():

@@ -53,9 +53,7 @@ def test_processes_get_the_settings_and_the_patterns(model, x, tmp_path, monkeyp
 @pytest.mark.parametrize(("batch", "io"), [("N", "float"), (5, "int8")])
 def test_compare_gives_the_figures_of_one_process(threads, x, batch, io):
     model = classifier(batch)
-    result = qmill.quantize(
-        model, x, io=io, recipe={"overrides": [{"op": "Gemm", "weight_bits": 3}]}
-    )
+    result = qmill.quantize(model, x / 8, io=io, effort="fast")  # so that it clips, and errs
     labels = np.arange(24) % 10
     data = np.array_split(x, 7)
     alone = qmill.compare(model, result, data, labels=labels)
@@ -83,8 +81,9 @@ def test_statistics_merge_and_those_of_another_model_are_refused(model, x, tmp_p
 
 
 def test_what_cannot_be_shared_out_is_refused(threads, model, x):
-    with pytest.raises(qmill.ArgumentError, match="static mode"):
-        qmill.quantize(model, x, mode="dynamic", executor=threads)
+    for options in ({"mode": "dynamic"}, {"min_sqnr": 30}):
+        with pytest.raises(qmill.ArgumentError, match="an executor calibrates"):
+            qmill.quantize(model, x, executor=threads, **options)
     g = Graph()
     proto = g.model(g("Add", g.input([1, 2]), g.input([1, 2])))
     with pytest.raises(qmill.ArgumentError, match="streaming"):

@@ -84,6 +84,17 @@ def test_min_max_is_honoured(model, x, tmp_path):
     assert constants(result)[first.input[1]] == pytest.approx(np.ptp(x) / 255, rel=0.01)
 
 
+@pytest.mark.parametrize("method", ["Entropy", "Percentile"])
+def test_the_other_methods_clip_an_outlier(model, tmp_path, method):
+    x = np.random.default_rng(0).standard_normal((1024, 3, 8, 8), np.float32)
+    x[0, 0, 0, 0] = 100
+    path, reader = tmp_path / "q.onnx", Reader([{"x0": x}])
+    ours.quantize_static(model, path, reader, calibrate_method=theirs.CalibrationMethod[method])
+    result = onnx.load(path)
+    (first,) = (node for node in result.graph.node if node.input[0] == "x0")
+    assert 4 < 255 * constants(result)[first.input[1]] < 30
+
+
 @pytest.mark.parametrize(
     ("arguments", "layers", "scales"),
     [
