@@ -14,7 +14,7 @@ typedef struct {
 
 bool has_budget(const cli *c)
 {
-    return c->values[FLAG_MIN_SQNR] || c->values[FLAG_MAX_DROP] || c->values[FLAG_MAX_SIZE];
+    return c->values[FLAG_MIN_SQNR] || c->values[FLAG_MAX_DROP] || c->values[FLAG_MAX_BYTES];
 }
 
 /* A number from zero up. A size may end in a unit. */
@@ -29,12 +29,12 @@ static exit_code read_amount(const cli *c, flag_id id, double *out)
         return EXIT_DONE;
     char *end;
     const double number = strtod(text, &end);
-    for (size_t i = 0; end != text && i < (id == FLAG_MAX_SIZE ? COUNT(units) : 1); i++) {
+    for (size_t i = 0; end != text && i < (id == FLAG_MAX_BYTES ? COUNT(units) : 1); i++) {
         *out = number * units[i].factor;
         if (strcmp(end, units[i].name) == 0 && *out < (double)PTRDIFF_MAX &&
-            (id == FLAG_MAX_DROP   ? *out >= 0
-             : id == FLAG_MAX_SIZE ? *out >= 1
-                                   : *out > 0))
+            (id == FLAG_MAX_DROP    ? *out >= 0
+             : id == FLAG_MAX_BYTES ? *out >= 1
+                                    : *out > 0))
             return EXIT_DONE;
     }
     return bad_value(c, id, text);
@@ -45,7 +45,7 @@ exit_code read_budget(const cli *c, qm_quantize_options *options)
     double bytes = 0;
     CLI_TRY(read_amount(c, FLAG_MIN_SQNR, &options->min_sqnr));
     CLI_TRY(read_amount(c, FLAG_MAX_DROP, &options->max_drop));
-    CLI_TRY(read_amount(c, FLAG_MAX_SIZE, &bytes));
+    CLI_TRY(read_amount(c, FLAG_MAX_BYTES, &bytes));
     options->max_bytes = (size_t)bytes;
     options->labels = c->values[FLAG_LABELS];
     if (!c->values[FLAG_MAX_DROP] != !options->labels)
@@ -71,8 +71,8 @@ exit_code prepare_budget(cli *c, qm_quantize_options *options)
 {
     if (has_budget(c))
         CLI_TRY(check_path(c, recipe_path(c).text));
-    if (c->values[FLAG_DATA])
-        CLI_TRY(open_samples(c, FLAG_DATA, &c->validation));
+    if (c->values[FLAG_VALIDATION])
+        CLI_TRY(open_samples(c, FLAG_VALIDATION, &c->validation));
     options->validation = c->validation;
     return EXIT_DONE;
 }

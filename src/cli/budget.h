@@ -4,11 +4,12 @@
 
 #include "cli/output.h"
 
-#define BUDGET_FLAGS (FLAG(MIN_SQNR) | FLAG(MAX_DROP) | FLAG(MAX_SIZE) | FLAG(LABELS) | FLAG(DATA))
+#define BUDGET_FLAGS                                                                               \
+    (FLAG(MIN_SQNR) | FLAG(MAX_DROP) | FLAG(MAX_BYTES) | FLAG(LABELS) | FLAG(VALIDATION))
 
 bool has_budget(const cli *c);
 exit_code read_budget(const cli *c, qm_quantize_options *options);
-/* Opens --data, and refuses a place where the recipe cannot go. The model is open. */
+/* Opens --validation, and refuses a place where the recipe cannot go. The model is open. */
 exit_code prepare_budget(cli *c, qm_quantize_options *options);
 
 /* Writes the recipe beside the file of -o. */

@@ -159,7 +159,7 @@ static bool is_same_file(const struct stat *file, const char *path)
 /* NULL unless the file is one that the command reads. */
 static const char *input_named(const cli *c, const struct stat *file)
 {
-    static const flag_id readers[] = {FLAG_CALIB,  FLAG_INPUT,  FLAG_DATA,
+    static const flag_id readers[] = {FLAG_CALIB,  FLAG_INPUT,  FLAG_DATA,  FLAG_VALIDATION,
                                       FLAG_LABELS, FLAG_TARGET, FLAG_RECIPE};
     for (size_t i = 0; i < COUNT(readers); i++)
         if (is_same_file(file, c->values[readers[i]]))

@@ -118,9 +118,9 @@ def test_a_budget_of_top_1_on_other_data(qmill, fragile, tmp_path):
     onnx.save(model, fragile.model)
     classes = [run["scores"].argmax() for run in run_ort(fragile.model, fragile.unseen)]
     (labels := tmp_path / "labels.txt").write_text("\n".join(map(str, classes)))
-    data = ("--data", write_samples(fragile.unseen, tmp_path / "data"), "--labels", labels)
-    budget = fragile.meet(("--max-drop", 12.5, *data))["budget"]
-    right = qmill.json("compare", fragile.model, fragile.out, *data)["top1_quant"]
+    data = (write_samples(fragile.unseen, tmp_path / "data"), "--labels", labels)
+    budget = fragile.meet(("--max-drop", 12.5, "--validation", *data))["budget"]
+    right = qmill.json("compare", fragile.model, fragile.out, "--data", *data)["top1_quant"]
     assert (
         budget["changed"] > 0 and budget["reached"] == pytest.approx(100 - right) and right >= 87.5
     )
@@ -131,12 +131,12 @@ def test_a_size_budget_narrows_the_layers_that_matter_least(products, flags):
     size = products.qmill.json(*products.words(*flags))["bytes_after"]
     for count, narrowed in [(1, ["matmul2"]), (3, ["matmul0", "matmul2", "matmul3"])]:
         limit = size - count * 128 * 128 // 2 + 3000
-        products.meet(("--max-size", f"{limit / 1000}kB"), *flags)
+        products.meet(("--max-bytes", f"{limit / 1000}kB"), *flags)
         assert products.out.stat().st_size <= limit and products.quality() > 30
         assert [
             line.split('"')[1] for line in products.recipe.read_text().splitlines()[2:]
         ] == narrowed
-    assert "bytes" in products.qmill.fails(*products.words("--max-size", 9000, *flags), status=3)
+    assert "bytes" in products.qmill.fails(*products.words("--max-bytes", 9000, *flags), status=3)
 
 
 @pytest.mark.parametrize("flags", [(), WEIGHT_ONLY])
@@ -151,11 +151,11 @@ def test_four_bit_weights_are_raised_to_eight_first(products, flags):
     [
         (("--min-sqnr", "loud"), "takes DB"),
         (("--min-sqnr", "nan"), "takes DB"),
-        (("--max-size", "3XB"), "takes BYTES"),
+        (("--max-bytes", "3XB"), "takes BYTES"),
         (("--max-drop", "1"), "go together"),
-        (("--min-sqnr", "30", "--max-size", "1MB"), "only one budget"),
+        (("--min-sqnr", "30", "--max-bytes", "1MB"), "only one budget"),
         (("--min-sqnr", "30", "--stats", "a"), "takes no statistics"),
-        (("--max-size", "1MB", "--mode", "dynamic"), "starts from int8"),
+        (("--max-bytes", "1MB", "--mode", "dynamic"), "starts from int8"),
     ],
 )
 def test_wrong_budgets_are_refused(products, flags, words):

@@ -139,3 +139,12 @@ def test_the_bytes_do_not_depend_on_the_threads(qmill, tmp_path, flags):
         qmill("quantize", model, "--calib", calib, "-o", out, "--threads", threads, *flags)
         results.add(out.read_bytes())
     assert len(results) == 1
+
+
+@pytest.mark.parametrize("target", ["host_int8", "ncnn_int8"])
+def test_layers_that_share_an_input_get_its_codes_in_turn(qmill, tmp_path, target):
+    g = Graph()
+    x, other = g("Sin", g.input([1, 4, 8, 8])), g.input([1, 4, 8, 8])
+    heads = [g.conv(g.conv(each, 4, 4), 4, 4) for each in (x, other, x, x)]
+    model, samples = g.save(tmp_path / "model.onnx", *heads), g.samples(16)
+    assert quality(model, quantize(qmill, model, samples[:8], "--target", target), samples[8:]) > 25

@@ -94,7 +94,7 @@ static qm_status put_fourths_last(qm_tensor **list, size_t count, qm_error *err)
 qm_status qm_replay_open(qm_replay *replay, qm_module *module, const qm_calibration *calibration,
                          size_t most, qm_error *err)
 {
-    *replay = (qm_replay){module, calibration->threads,
+    *replay = (qm_replay){module, calibration->threads, module->graph->node_ids,
                           .samples = QM_MIN(most, qm_data_sample_count(calibration->data))};
     loading l = {replay, 0};
     if (!grow(replay))
@@ -110,7 +110,7 @@ qm_status qm_replay_open(qm_replay *replay, qm_module *module, const qm_calibrat
 
 qm_status qm_replay_copy(qm_replay *replay, const qm_replay *other, qm_module *clone, qm_error *err)
 {
-    *replay = (qm_replay){clone, other->threads, .samples = other->samples};
+    *replay = (qm_replay){clone, other->threads, other->original_nodes, .samples = other->samples};
     if (!grow(replay))
         return QM_NOMEM(err);
     for (size_t id = 0; id < other->kept.count; id++)
@@ -172,14 +172,19 @@ static role role_of_results(const piece *p, const qm_node *node)
     return all;
 }
 
+/* What an edit made for one reader, such as a tensor's codes, is dropped once that has run. Another
+ * may be given it later, and for that one the tensor itself was kept. */
+static bool may_run_again(const qm_replay *r, const qm_node *node)
+{
+    return node->id >= r->original_nodes && !r->kept.items[node->outputs[0]->id];
+}
+
 static void find_needs(const piece *p)
 {
     qm_replay *r = p->replay;
     p->roles[p->wanted->id].needed_now = true;
     QM_EACH_NODE_REVERSED (node, r->module->graph) {
-        /* Codes that were dropped may gain a reader, for which their source was kept. */
-        if (r->done.items[node->id] &&
-            (!qm_node_is(node, "QuantizeLinear") || r->kept.items[node->outputs[0]->id]))
+        if (r->done.items[node->id] && !may_run_again(r, node))
             continue;
         const role results = role_of_results(p, node);
         const bool is_layer = node->definition && node->definition->weight_axis;
@@ -238,6 +243,10 @@ static qm_status cut_out(const piece *p, qm_module *clone, qm_error *err)
         qm_graph_add_output(graph, twins[p->outputs.items[i]->id]);
     free(twins);
     qm_graph_sweep(graph);
+    for (const qm_value *value = graph->values; value; value = value->next)
+        if (value->kind == QM_VALUE_RESULT && !value->producer)
+            return QM_FAIL(err, QM_ERR_UNSUPPORTED,
+                           "'%s' was not kept for it; the fast effort needs none", value->name);
     return qm_module_status(clone, err);
 }
 

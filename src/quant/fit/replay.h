@@ -8,7 +8,8 @@
 typedef struct {
     qm_module *module;
     const qm_threads *threads;
-    size_t samples; /* it gives up the last ones to keep within a cap on its memory */
+    size_t original_nodes; /* the ids from here on are those of edits */
+    size_t samples;        /* it gives up the last ones to keep within a cap on its memory */
     size_t bytes;
     QM_VEC(qm_tensor *) kept; /* by value id: NULL, or a tensor for each sample */
     QM_VEC(bool) done;        /* by node id */
