@@ -24,7 +24,8 @@ static qm_unit *product_reading(const qm_dispatch *dispatch, const qm_use *use, 
 {
     qm_unit *unit = qm_decision_of(dispatch, use->node)->unit;
     return unit && unit->root == use->node && qm_use_index(use) == 0 && unit->has_weights &&
-                   unit->config.weight.per_channel && unit->config.input.dtype != QM_FLOAT32 &&
+                   unit->config.weight.per_channel &&
+                   !qm_dtype_is_float(unit->config.input.dtype) &&
                    qm_means_for(&unit->layer, input) && input->on_last_axis &&
                    has_own_weights(&unit->layer)
                ? unit
