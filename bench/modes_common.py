@@ -1,6 +1,7 @@
 """Running and timing a model with several inputs, in qmill and in ONNX Runtime."""
 
 import sys
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -40,7 +41,6 @@ def session(model: Path, threads: int) -> Any:
     options = ort.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    options.add_session_config_entry("session.force_spinning_stop", "1")
     return ort.InferenceSession(model, options, ["CPUExecutionProvider"])
 
 
@@ -78,13 +78,22 @@ def their_run(model: Path, feeds: Feeds, threads: int) -> Run:
     return partial(session(model, threads).run, None, feeds)
 
 
+def turn_ms(run: Run, calls: int) -> float:
+    """The fastest of some calls. They wait until the threads of the turn before stop spinning."""
+    pause = 0.02
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(pause)
+        if time.process_time() - before < pause / 10:
+            break
+    return 1000 * min(timeit.repeat(run, number=1, repeat=calls))
+
+
 def fastest_ms(*runs: Run) -> list[float]:
     """The fastest call of each. They take turns, to meet the same noise."""
     rounds, calls = 8, 5
-    times = [
-        [min(timeit.repeat(run, number=1, repeat=calls)) for run in runs] for _ in range(rounds)
-    ]
-    return [1000 * min(column) for column in zip(*times, strict=True)]
+    times = [[turn_ms(run, calls) for run in runs] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
 
 
 def speed_cells(ours: float, *theirs: float) -> list[str]:

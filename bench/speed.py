@@ -7,10 +7,9 @@ import platform
 import re
 import subprocess
 import sys
-import time
 import timeit
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from statistics import geometric_mean
@@ -18,13 +17,12 @@ from typing import NamedTuple
 
 import common
 import openvino_peer
-from modes_common import Feeds, Run, their_run
+from modes_common import Feeds, Run, their_run, turn_ms
 from session import Session
-from speed_models import SUBJECTS, Subject, our_files, their_files
+from speed_models import SUBJECTS, Subject, float_files, our_files, their_files
 
 PEERS = {"ONNX Runtime": their_run, "OpenVINO": openvino_peer.bind}
 TURN_SECONDS = 0.1
-PAUSE_SECONDS = 0.02  # for the threads of the turn before to stop spinning
 
 Timer = Callable[[], float]
 
@@ -55,12 +53,7 @@ def timer_of(run: Run) -> Timer:
     """It gives the best milliseconds of one turn."""
     run()
     calls = max(2, round(TURN_SECONDS / timeit.timeit(run, number=1)))
-
-    def turn() -> float:
-        time.sleep(PAUSE_SECONDS)
-        return 1000 * min(timeit.repeat(run, number=1, repeat=calls))
-
-    return turn
+    return partial(turn_ms, run, calls)
 
 
 def race(timers: Mapping[Entry, Timer], rounds: int) -> dict[Entry, float]:
@@ -84,8 +77,12 @@ def peer_timers(files: Mapping[str, Path], feeds: Feeds, threads: int) -> dict[E
     timers = {}
     for runtime, bind in PEERS.items():
         for name, path in files.items():
-            with suppress(Exception):  # They have no class of errors in common.
+            if path.suffix == ".xml" and runtime != "OpenVINO":
+                continue
+            try:
                 timers[Entry(runtime, name)] = timer_of(bind(path, feeds, threads))
+            except Exception:  # They have no class of errors in common.
+                print(f"{runtime} cannot run {name}, {path}", file=sys.stderr)
         if not any(entry.runtime == runtime for entry in timers):
             sys.exit(f"{runtime} runs none of {', '.join(map(str, files.values()))}")
     return timers
@@ -101,8 +98,8 @@ def measure(subject: Subject, args: argparse.Namespace, folder: Path) -> dict[in
         timers = peer_timers(files, feeds, threads)
         for name, path in ours.items():
             timers[Entry("qmill", name)] = timer_of(Session(path, threads, args.isa).bind(inputs))
-        for entry, timer in peer_timers({"float": subject.path}, feeds, threads).items():
-            timers[Entry("float", entry.runtime)] = timer
+        for entry, timer in peer_timers(float_files(subject), feeds, threads).items():
+            timers[Entry("float", " with ".join(entry))] = timer
         times = race(timers, args.rounds)
         winners = {entry.runtime: entry for entry in sorted(times, key=lambda each: -times[each])}
         results[threads] = Result(

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from onnxruntime.quantization import quantize_dynamic
 
 import openvino_peer
 import peer
@@ -88,20 +89,29 @@ def cached(subject: Subject, maker: str, name: str, write: Callable[[Path], None
     return folder / name
 
 
+def float_files(subject: Subject) -> dict[str, Path]:
+    """The model and, for a transformer, what ONNX Runtime's optimizer makes of it."""
+
+    def fuse(to: Path) -> None:
+        from onnxruntime.transformers.optimizer import optimize_model  # It imports PyTorch.
+
+        kind = "vit" if "pixel_values" in subject.calibration[0] else "bert"
+        optimize_model(str(subject.path), kind, opt_level=0).save_model_to_file(str(to))
+
+    if not subject.transformer:
+        return {"plain": subject.path}
+    return {"plain": subject.path, "fused": cached(subject, "onnxruntime", "float.onnx", fuse)}
+
+
 def their_files(subject: Subject) -> dict[str, Path]:
     def static(to: Path) -> None:
         reader = peer.CalibrationReader(subject.calibration.__getitem__, CALIBRATION_SAMPLES)
         peer.quantize(subject.path, reader, 1, peer.SETTINGS["MinMax"], to)
 
     def dynamic(to: Path) -> None:
-        from onnxruntime.quantization import quantize_dynamic
-        from onnxruntime.transformers.optimizer import optimize_model
-
-        kind = "vit" if "pixel_values" in subject.calibration[0] else "bert"
-        optimize_model(str(subject.path), kind, opt_level=0).save_model_to_file(str(to))
         options = {"DefaultTensorType": onnx.TensorProto.FLOAT}
         layers = ["MatMul", "Attention", "Gather", "EmbedLayerNormalization"]
-        quantize_dynamic(to, to, layers, extra_options=options)
+        quantize_dynamic(float_files(subject)["fused"], to, layers, extra_options=options)
 
     def nncf(to: Path) -> None:
         openvino_peer.quantize(subject.path, subject.calibration, subject.transformer, to)

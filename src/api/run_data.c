@@ -6,8 +6,9 @@
 static bool computes_on_codes(const qm_graph *graph)
 {
     QM_EACH_NODE (node, graph)
-        if (strstr(node->op, "QuantizeLinear") ? !node->outputs[0]->is_output
-                                               : strstr(node->op, "Dynamic") != NULL)
+        if (strstr(node->op, "QuantizeLinear")
+                ? !node->outputs[0]->is_output
+                : strstr(node->op, "Dynamic") || strstr(node->op, "MatMulNBits"))
             return true;
     return false;
 }

@@ -30,5 +30,6 @@ void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, v
 
 void qm_threads_hold(const qm_threads *threads, qm_lead_fn *lead, void *context)
 {
-    lead(context, threads);
+    (void)threads;
+    lead(context);
 }

@@ -6,8 +6,7 @@
 
 /* A zeroed one runs everything on the calling thread. */
 typedef struct {
-    struct pthreadpool *pool;
-    struct qm_crew *crew; /* set while they are held */
+    struct qm_pool *pool;
 } qm_threads;
 
 /* A count of 0 means one thread for each processor that this process may use. */
@@ -19,9 +18,9 @@ size_t qm_threads_count(const qm_threads *threads);
 typedef void qm_task_fn(void *context, size_t item, size_t worker);
 void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, void *context);
 
-/* Calls `lead` on this thread, with threads that wait for its jobs without sleeping. Those then
- * start in a tenth of the time. Until it returns, nothing may use `threads` itself. */
-typedef void qm_lead_fn(void *context, const qm_threads *held);
+/* Calls `lead` on this thread, while the others stay awake for its jobs. Those then start in a
+ * tenth of the time. */
+typedef void qm_lead_fn(void *context);
 void qm_threads_hold(const qm_threads *threads, qm_lead_fn *lead, void *context);
 
 #endif

@@ -5,8 +5,6 @@
 #include "base/os.h"
 #include "engine/plan.h"
 
-enum { LEAST_HELD_BYTES = 32 * 1024 };
-
 struct qm_engine {
     const qm_graph *graph;
     qm_engine_config config;
@@ -81,10 +79,24 @@ static bool is_planned_for(const qm_plan *plan, const qm_tensor *inputs)
     return plan->graph != NULL;
 }
 
+/* Waking the threads takes as long as moving some hundred kilobytes. */
+static bool is_worth_threads(const qm_plan *plan)
+{
+    enum { LEAST_BYTES = 300 * 1000, MACS_PER_BYTE = 16 };
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < plan->steps.count; i++)
+        bytes +=
+            plan->steps.items[i]->facts.bytes + plan->steps.items[i]->facts.macs / MACS_PER_BYTE;
+    return bytes >= LEAST_BYTES;
+}
+
 static qm_status make_plan(qm_plan *plan, const qm_tensor *inputs)
 {
     QM_TRY(qm_plan_shapes(plan, inputs));
     QM_TRY(qm_plan_steps(plan));
+    static const qm_threads alone = {0};
+    if (!is_worth_threads(plan))
+        plan->runtime.threads = &alone;
     return qm_plan_memory(plan);
 }
 
@@ -144,10 +156,9 @@ typedef struct {
     qm_status status;
 } pass;
 
-static void run_steps(void *context, const qm_threads *threads)
+static void run_steps(void *context)
 {
     pass *p = context;
-    p->plan->runtime.threads = threads;
     for (size_t i = 0; p->status == QM_OK && i < p->plan->steps.count; i++)
         p->status = run_step(p->plan, p->plan->steps.items[i], p->timed);
 }
@@ -202,12 +213,7 @@ qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_ten
         QM_TRY(show(plan, input_slot(plan, i)));
     }
     pass all = {plan, engine->config.timed, QM_OK};
-    /* A watcher may use the threads too, and a small plan is not worth waking them for. */
-    if (plan->watcher || plan->slot_bytes < LEAST_HELD_BYTES)
-        run_steps(&all, engine->config.threads);
-    else
-        qm_threads_hold(engine->config.threads, run_steps, &all);
-    plan->runtime.threads = engine->config.threads;
+    qm_threads_hold(plan->runtime.threads, run_steps, &all);
     QM_TRY(all.status);
     for (size_t i = 0; i < engine->graph->outputs.count; i++)
         engine->outputs[i] = slot_tensor(plan->outputs[i]);

@@ -119,6 +119,8 @@ static bool reserve(qm_plan *plan, size_t bytes)
     free(plan->memory);
     plan->capacity = outgrown ? bytes + bytes / 2 : bytes;
     plan->memory = qm_alloc_aligned(plan->capacity);
+    if (plan->memory) /* so that checkers of memory take no offence at what kernels read ahead */
+        memset(plan->memory, 0, bytes);
     return plan->memory != NULL;
 }
 

@@ -105,14 +105,8 @@ void qm_linear_run(const qm_linear *l, const qm_runtime *runtime, const float *x
     /* Threads take rows where there are enough, as in qm_multiplier_cut(). */
     const bool by_rows = rows >= threads * LEAST_SHARED_ROWS;
     const size_t bands = qm_round_up(qm_divide_up(rows, QM_BAND_ROWS), by_rows ? threads : 1);
-    job j = {l,
-             runtime,
-             x,
-             staged,
-             y,
-             rows,
-             threads > 1 ? qm_divide_up(rows, bands) : QM_BAND_ROWS,
-             .parts = 1};
+    job j = {l, runtime, x, staged, y, rows, .parts = 1};
+    j.band_rows = threads > 1 ? qm_divide_up(rows, bands) : QM_BAND_ROWS;
     if (threads > 1 && worthwhile > 1)
         j.parts =
             QM_MIN(QM_MIN(worthwhile, (by_rows ? 1 : threads) * TASKS_PER_THREAD), panel_count(l));
