@@ -26,7 +26,7 @@ PYTHON ?= python3
 JOBS ?= $(shell nproc)
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
-    protobuf-c-compiler libpthreadpool-dev libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
+    protobuf-c-compiler libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng \
     gcc-arm-none-eabi clang qemu-system-arm ccache dpkg-dev file git groff-base \

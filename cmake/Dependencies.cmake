@@ -4,7 +4,7 @@ find_program(PROTOC_C protoc-c REQUIRED)
 set(qmill_dependencies m)
 set(qmill_link_flags -lm)
 
-# The runtime's two are found without pkg-config, which few cross toolchains have.
+# The runtime's one is found without pkg-config, which few cross toolchains have.
 macro(qmill_find name header advice)
   string(TOUPPER "${name}" variable)
   string(MAKE_C_IDENTIFIER "${variable}" variable)
@@ -33,7 +33,6 @@ if(QMILL_THREADS)
   find_package(Threads REQUIRED)
   list(PREPEND qmill_dependencies Threads::Threads)
   string(PREPEND qmill_link_flags "${CMAKE_THREAD_LIBS_INIT} ")
-  qmill_find(pthreadpool pthreadpool.h "QMILL_THREADS to OFF")
 endif()
 
 if(NOT QMILL_RUNTIME_ONLY)

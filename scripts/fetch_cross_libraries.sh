@@ -1,6 +1,6 @@
 #!/bin/sh
 # Unpacks what the cross builds of `make test-cross` need into FOLDER, from this system's Debian
-# archive, and installs nothing: armhf/ has both libraries for 32-bit Arm, protobuf-c/ its source.
+# archive, and installs nothing: armhf/ has protobuf-c for 32-bit Arm, protobuf-c/ its source.
 set -eu
 
 mkdir -p "$1/lists/partial" "$1/protobuf-c"
@@ -16,7 +16,7 @@ private_apt() {
 }
 
 private_apt update
-private_apt download libprotobuf-c1 libprotobuf-c-dev libpthreadpool0 libpthreadpool-dev
+private_apt download libprotobuf-c1 libprotobuf-c-dev
 private_apt source --download-only protobuf-c
 for package in ./*.deb; do
     dpkg-deb --extract "$package" armhf

@@ -27,9 +27,3 @@ void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, v
     for (size_t item = 0; item < items; item++)
         task(context, item, 0);
 }
-
-void qm_threads_hold(const qm_threads *threads, qm_lead_fn *lead, void *context)
-{
-    (void)threads;
-    lead(context);
-}

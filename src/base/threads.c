@@ -1,21 +1,20 @@
-/* pthreadpool keeps the threads. But its tasks do not know their thread, each of its jobs waits for
- * every thread, and it spins without yielding. So it only gathers a crew, and the crew does the
- * jobs.
+/* The caller leads each job, and the pool's threads follow. It never waits for one that has not
+ * joined, and waits soon yield, so that a core that another program takes costs little.
  */
 #include "base/threads.h"
 
 #include <pthread.h>
-#include <pthreadpool.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 #include "base/os.h"
 
 enum { MAX_THREADS = 1024, MOST_SHARES = 64 };
+/* A leader that yields may lose its core for a whole time slice, so it first outwaits a task. */
+enum { FOLLOWER_SPINS = 200, LEADER_SPINS = 20 * 1000, YIELDS = 4000 };
 
 /* The items from `next` to `end` are still to be taken. */
 typedef struct {
@@ -30,65 +29,19 @@ typedef struct {
     share shares[MOST_SHARES];
 } job;
 
-/* The leader counts up `turn` to open a job, and again to close it. It then waits only for those
- * who came in time, so a thread that the system has put aside holds up nobody. */
-typedef struct {
+/* The leader counts up `turn` to open a job, and again to close it. */
+typedef struct qm_pool {
     _Alignas(QM_CACHE_LINE) atomic_size_t turn;
-    atomic_bool dismissed;
     job *open;
-    _Alignas(QM_CACHE_LINE) atomic_size_t inside, arrived, gone;
-    _Alignas(QM_CACHE_LINE) pthread_t leader;
-    size_t followers;
-    qm_lead_fn *lead;
-    void *context;
-} crew;
-
-struct qm_pool {
-    pthreadpool_t threads;
-    pid_t process; /* a child that it forks has none of the threads */
-    bool crowded;  /* they are more than the processors, and so must not spin between crews */
-    crew *crew;    /* while they are held */
-};
-
-qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
-{
-    threads->pool = NULL;
-    if (count > MAX_THREADS)
-        return QM_FAIL(err, QM_ERR_ARGUMENT, "%zu threads are more than the limit of %d", count,
-                       MAX_THREADS);
-    if (count == 0)
-        count = qm_os_processors();
-    if (count == 1)
-        return QM_OK;
-    struct qm_pool *pool = malloc(sizeof *pool);
-    if (!pool)
-        return QM_NOMEM(err);
-    *pool = (struct qm_pool){pthreadpool_create(count), getpid(), count > qm_os_processors(), NULL};
-    if (!pool->threads) {
-        free(pool);
-        return QM_FAIL(err, QM_ERR_NOMEM, "cannot start %zu threads", count);
-    }
-    threads->pool = pool;
-    return QM_OK;
-}
-
-static bool has_threads(const struct qm_pool *pool)
-{
-    return pool && (pool->crew || pool->process == getpid());
-}
-
-void qm_threads_stop(qm_threads *threads)
-{
-    if (has_threads(threads->pool))
-        pthreadpool_destroy(threads->pool->threads);
-    free(threads->pool);
-    threads->pool = NULL;
-}
-
-size_t qm_threads_count(const qm_threads *threads)
-{
-    return threads->pool ? pthreadpool_get_threads_count(threads->pool->threads) : 1;
-}
+    _Alignas(QM_CACHE_LINE) atomic_size_t inside;
+    _Alignas(QM_CACHE_LINE) atomic_size_t sleepers, numbered;
+    pthread_mutex_t lock;
+    pthread_cond_t woken;
+    atomic_bool ending;
+    pid_t process; /* a child that it forks has no followers */
+    size_t count;
+    pthread_t followers[];
+} pool;
 
 /* Each worker starts on a share of its own, which tends to hold what the same thread wrote in the
  * job before, and then helps with the others. */
@@ -104,113 +57,128 @@ static void work(job *j, size_t worker)
     }
 }
 
-/* The longer the wait, the more it leaves the processor to others. */
-static void wait_a_little(unsigned *waits)
+/* False once the wait has lasted some milliseconds. */
+static bool wait_a_little(unsigned *waits, unsigned spins)
 {
-    enum { SPINS = 200, YIELDS = 4000, NAP_NANOSECONDS = 50 * 1000 };
-    if (*waits > SPINS + YIELDS) {
-        nanosleep(&(struct timespec){.tv_nsec = NAP_NANOSECONDS}, NULL);
-    } else if (++*waits > SPINS) {
+    if (++*waits > spins)
         sched_yield();
-    } else {
 #if defined __x86_64__ || defined __i386__
-        __builtin_ia32_pause();
+    __builtin_ia32_pause();
 #endif
-    }
+    return *waits < spins + YIELDS;
 }
 
-static void wait_for(atomic_size_t *counter, size_t value)
+static void sleep_through(pool *p, size_t turn)
 {
-    for (unsigned waits = 0; atomic_load(counter) != value;)
-        wait_a_little(&waits);
+    pthread_mutex_lock(&p->lock);
+    atomic_fetch_add(&p->sleepers, 1);
+    while (atomic_load(&p->turn) == turn && !atomic_load(&p->ending))
+        pthread_cond_wait(&p->woken, &p->lock);
+    atomic_fetch_sub(&p->sleepers, 1);
+    pthread_mutex_unlock(&p->lock);
 }
 
-static void follow(crew *c)
+static void wake(pool *p)
 {
-    const size_t worker = atomic_fetch_add(&c->arrived, 1) + 1;
+    pthread_mutex_lock(&p->lock);
+    pthread_cond_broadcast(&p->woken);
+    pthread_mutex_unlock(&p->lock);
+}
+
+static void *follow(void *argument)
+{
+    pool *p = argument;
+    const size_t worker = atomic_fetch_add(&p->numbered, 1) + 1;
     unsigned waits = 0;
-    for (size_t done = 0; !atomic_load(&c->dismissed); wait_a_little(&waits)) {
-        const size_t turn = atomic_load(&c->turn);
-        if (turn % 2 == 0 || turn == done)
+    for (size_t seen = 0; !atomic_load(&p->ending);) {
+        const size_t turn = atomic_load(&p->turn);
+        if (turn == seen) {
+            if (!wait_a_little(&waits, FOLLOWER_SPINS))
+                sleep_through(p, turn);
             continue;
-        atomic_fetch_add(&c->inside, 1);
-        if (atomic_load(&c->turn) == turn)
-            work(c->open, worker);
-        atomic_fetch_sub(&c->inside, 1);
-        done = turn;
+        }
+        seen = turn;
         waits = 0;
+        if (turn % 2 == 0)
+            continue;
+        atomic_fetch_add(&p->inside, 1);
+        if (atomic_load(&p->turn) == turn)
+            work(p->open, worker);
+        atomic_fetch_sub(&p->inside, 1);
     }
-    atomic_fetch_add(&c->gone, 1);
+    return NULL;
 }
 
-/* Nobody returns before all have arrived, so each thread takes just one of the pool's tasks. */
-static void serve(void *argument, size_t task)
+static void lead(pool *p, job *j)
 {
-    (void)task;
-    crew *c = argument;
-    if (!pthread_equal(pthread_self(), c->leader)) {
-        follow(c);
-        return;
+    p->open = j;
+    atomic_fetch_add(&p->turn, 1);
+    if (atomic_load(&p->sleepers) > 0 && p->process == getpid())
+        wake(p);
+    work(j, 0);
+    atomic_fetch_add(&p->turn, 1);
+    for (unsigned waits = 0; atomic_load(&p->inside) > 0;)
+        if (!wait_a_little(&waits, LEADER_SPINS) && p->process != getpid())
+            atomic_store(&p->inside, 0); /* a follower was passing through at the fork */
+}
+
+qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
+{
+    threads->pool = NULL;
+    if (count > MAX_THREADS)
+        return QM_FAIL(err, QM_ERR_ARGUMENT, "%zu threads are more than the limit of %d", count,
+                       MAX_THREADS);
+    if (count == 0)
+        count = qm_os_processors();
+    if (count == 1)
+        return QM_OK;
+    pool *p = threads->pool = qm_alloc_aligned(sizeof *p + count * sizeof(pthread_t));
+    if (!p)
+        return QM_NOMEM(err);
+    *p = (pool){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER, .process = getpid()};
+    while (p->count + 1 < count && pthread_create(&p->followers[p->count], NULL, follow, p) == 0)
+        p->count++;
+    if (p->count + 1 == count)
+        return QM_OK;
+    qm_threads_stop(threads);
+    return QM_FAIL(err, QM_ERR_NOMEM, "cannot start %zu threads", count);
+}
+
+void qm_threads_stop(qm_threads *threads)
+{
+    pool *p = threads->pool;
+    if (p && p->process == getpid()) {
+        atomic_store(&p->ending, true);
+        wake(p);
+        for (size_t i = 0; i < p->count; i++)
+            pthread_join(p->followers[i], NULL);
+        pthread_cond_destroy(&p->woken);
+        pthread_mutex_destroy(&p->lock);
     }
-    c->lead(c->context);
-    wait_for(&c->arrived, c->followers);
-    atomic_store(&c->dismissed, true);
-    wait_for(&c->gone, c->followers);
+    free(p);
+    threads->pool = NULL;
 }
 
-static void gather_crew(struct qm_pool *pool, qm_lead_fn *lead, void *context)
+size_t qm_threads_count(const qm_threads *threads)
 {
-    const size_t count = pthreadpool_get_threads_count(pool->threads);
-    crew c = {.leader = pthread_self(), .followers = count - 1, .lead = lead, .context = context};
-    pool->crew = &c;
-    pthreadpool_parallelize_1d(pool->threads, serve, &c, count,
-                               pool->crowded ? PTHREADPOOL_FLAG_YIELD_WORKERS : 0);
-    pool->crew = NULL;
-}
-
-void qm_threads_hold(const qm_threads *threads, qm_lead_fn *lead, void *context)
-{
-    if (has_threads(threads->pool) && !threads->pool->crew)
-        gather_crew(threads->pool, lead, context);
-    else
-        lead(context);
-}
-
-typedef struct {
-    const struct qm_pool *pool;
-    job job;
-} errand;
-
-static void lead_job(void *context)
-{
-    errand *e = context;
-    crew *c = e->pool->crew;
-    c->open = &e->job;
-    atomic_fetch_add(&c->turn, 1);
-    work(&e->job, 0);
-    atomic_fetch_add(&c->turn, 1);
-    wait_for(&c->inside, 0);
+    return threads->pool ? threads->pool->count + 1 : 1;
 }
 
 void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, void *context)
 {
-    if (items < 2 || !has_threads(threads->pool)) {
+    if (!threads->pool || items < 2) {
         for (size_t item = 0; item < items; item++)
             task(context, item, 0);
         return;
     }
-    errand e; /* with only the shares in use set */
-    job *j = &e.job;
-    e.pool = threads->pool;
-    j->task = task;
-    j->context = context;
-    j->count = QM_MIN(QM_MIN(qm_threads_count(threads), items), MOST_SHARES);
-    for (size_t i = 0; i < j->count; i++) {
-        atomic_init(&j->shares[i].next, (size_t)((uint64_t)items * i / j->count));
-        j->shares[i].end = (size_t)((uint64_t)items * (i + 1) / j->count);
+    job j; /* with only the shares in use set */
+    j.task = task;
+    j.context = context;
+    j.count = QM_MIN(QM_MIN(qm_threads_count(threads), items), MOST_SHARES);
+    for (size_t i = 0; i < j.count; i++) {
+        atomic_init(&j.shares[i].next, (size_t)((uint64_t)items * i / j.count));
+        j.shares[i].end = (size_t)((uint64_t)items * (i + 1) / j.count);
     }
-    if (threads->pool->crew)
-        lead_job(&e);
-    else
-        gather_crew(threads->pool, lead_job, &e);
+    lead(threads->pool, &j);
 }

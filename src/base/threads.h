@@ -18,9 +18,4 @@ size_t qm_threads_count(const qm_threads *threads);
 typedef void qm_task_fn(void *context, size_t item, size_t worker);
 void qm_threads_run(const qm_threads *threads, size_t items, qm_task_fn *task, void *context);
 
-/* Calls `lead` on this thread, while the others stay awake for its jobs. Those then start in a
- * tenth of the time. */
-typedef void qm_lead_fn(void *context);
-void qm_threads_hold(const qm_threads *threads, qm_lead_fn *lead, void *context);
-
 #endif

@@ -79,24 +79,10 @@ static bool is_planned_for(const qm_plan *plan, const qm_tensor *inputs)
     return plan->graph != NULL;
 }
 
-/* Waking the threads takes as long as moving some hundred kilobytes. */
-static bool is_worth_threads(const qm_plan *plan)
-{
-    enum { LEAST_BYTES = 300 * 1000, MACS_PER_BYTE = 16 };
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < plan->steps.count; i++)
-        bytes +=
-            plan->steps.items[i]->facts.bytes + plan->steps.items[i]->facts.macs / MACS_PER_BYTE;
-    return bytes >= LEAST_BYTES;
-}
-
 static qm_status make_plan(qm_plan *plan, const qm_tensor *inputs)
 {
     QM_TRY(qm_plan_shapes(plan, inputs));
     QM_TRY(qm_plan_steps(plan));
-    static const qm_threads alone = {0};
-    if (!is_worth_threads(plan))
-        plan->runtime.threads = &alone;
     return qm_plan_memory(plan);
 }
 
@@ -150,19 +136,6 @@ static qm_status run_step(const qm_plan *plan, qm_step *step, bool timed)
     return QM_OK;
 }
 
-typedef struct {
-    qm_plan *plan;
-    bool timed;
-    qm_status status;
-} pass;
-
-static void run_steps(void *context)
-{
-    pass *p = context;
-    for (size_t i = 0; p->status == QM_OK && i < p->plan->steps.count; i++)
-        p->status = run_step(p->plan, p->plan->steps.items[i], p->timed);
-}
-
 /* The last outputs may be among the inputs, so they are freed afterwards. */
 static qm_status run_reference(qm_engine *engine, const qm_tensor *inputs, qm_error *err)
 {
@@ -212,9 +185,8 @@ qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_ten
         input_slot(plan, i)->tensor.data = inputs[i].data;
         QM_TRY(show(plan, input_slot(plan, i)));
     }
-    pass all = {plan, engine->config.timed, QM_OK};
-    qm_threads_hold(plan->runtime.threads, run_steps, &all);
-    QM_TRY(all.status);
+    for (size_t i = 0; i < plan->steps.count; i++)
+        QM_TRY(run_step(plan, plan->steps.items[i], engine->config.timed));
     for (size_t i = 0; i < engine->graph->outputs.count; i++)
         engine->outputs[i] = slot_tensor(plan->outputs[i]);
     return QM_OK;

@@ -1,5 +1,5 @@
 /* Every item of a job runs once, and no worker's number is in use twice at a time. */
-#include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,11 +7,10 @@
 #include "base/threads.h"
 #include "support/check.h"
 
-enum { THREADS = 5, MOST_ITEMS = 40, JOBS = 500 };
+enum { THREADS = 5, MOST_ITEMS = 40, JOBS = 300 };
 
 typedef struct {
     qm_threads threads;
-    pthread_t caller;
     int runs[MOST_ITEMS];
     atomic_bool busy[THREADS];
     atomic_int faults;
@@ -22,14 +21,15 @@ static void count_item(void *context, size_t item, size_t worker)
     tally *t = context;
     t->faults += worker >= THREADS || atomic_exchange(&t->busy[worker], true);
     t->runs[item]++;
+    if (item == 0)
+        sched_yield(); /* so that the others get a turn on any number of cores */
     t->busy[worker % THREADS] = false;
 }
 
-static void run_jobs(void *context)
+static void run_jobs(tally *t)
 {
-    tally *t = context;
     const qm_threads *threads = &t->threads;
-    t->faults += !pthread_equal(pthread_self(), t->caller) || qm_threads_count(threads) != THREADS;
+    t->faults += qm_threads_count(threads) != THREADS;
     for (size_t job = 0; job < JOBS; job++) {
         const size_t items = job % (MOST_ITEMS + 1);
         qm_threads_run(threads, items, count_item, t);
@@ -40,14 +40,14 @@ static void run_jobs(void *context)
     }
 }
 
-TEST(jobs_are_done_whole_on_free_and_on_held_threads)
+TEST(jobs_are_done_whole_before_and_after_a_sleep)
 {
     qm_error err;
-    tally t = {.caller = pthread_self()};
+    tally t = {0};
     EXPECT_OK(qm_threads_start(&t.threads, THREADS, &err));
-    qm_threads_hold(&t.threads, run_jobs, &t);
     run_jobs(&t);
-    qm_threads_hold(&t.threads, run_jobs, &t);
+    usleep(50 * 1000);
+    run_jobs(&t);
     qm_threads_stop(&t.threads);
     assert_int_equal(t.faults, 0);
 }
@@ -55,12 +55,12 @@ TEST(jobs_are_done_whole_on_free_and_on_held_threads)
 TEST(a_forked_child_does_them_alone)
 {
     qm_error err;
-    tally t = {.caller = pthread_self()};
+    tally t = {0};
     EXPECT_OK(qm_threads_start(&t.threads, THREADS, &err));
     const pid_t child = fork();
     if (child == 0) {
         alarm(60);
-        qm_threads_hold(&t.threads, run_jobs, &t);
+        run_jobs(&t);
         qm_threads_stop(&t.threads);
         _exit(t.faults);
     }
@@ -73,7 +73,7 @@ TEST(a_forked_child_does_them_alone)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(jobs_are_done_whole_on_free_and_on_held_threads),
+        cmocka_unit_test(jobs_are_done_whole_before_and_after_a_sleep),
         cmocka_unit_test(a_forked_child_does_them_alone)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,7 +45,7 @@ def arm(folder):
 
 def arm64(folder):
     options = (toolchain("arm64"), f"-DQMILL_PROTOBUF_C_SOURCE={LIBRARIES}/protobuf-c")
-    prefix = install(folder, *options, "-DQMILL_RUNTIME_ONLY=ON", "-DQMILL_THREADS=OFF")
+    prefix = install(folder, *options, "-DQMILL_RUNTIME_ONLY=ON")
     build_example(prefix, toolchain("arm64"))
     launcher = ("qemu-aarch64", "-cpu", "neoverse-n1", "-L", "/usr/aarch64-linux-gnu")
     search = f"LD_LIBRARY_PATH={prefix}/lib"

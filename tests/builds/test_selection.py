@@ -142,10 +142,10 @@ def test_other_code_is_gone(prefix, suffix, library, kept, gone):
     assert not gone & names
 
 
-def test_the_runtime_needs_two_libraries(prefix):
+def test_the_runtime_needs_one_library(prefix):
     listing = call("readelf", "--dynamic", prefix / "lib/libqmill.so")
     needed = set(re.findall(r"NEEDED.*\[lib([\w-]+)", listing)) - {"c", "m", "pthread", "gcc_s"}
-    assert needed == {"protobuf-c", "pthreadpool"}
+    assert needed == {"protobuf-c"}
     assert not (prefix / "bin").exists()
 
 

@@ -365,6 +365,17 @@ def test_zero_weights_stay_zero_and_a_nan_is_refused(qmill, tmp_path, flags):
     assert "'c0' hold a NaN" in message
 
 
+@pytest.mark.parametrize("flags", [DYNAMIC, INT4])
+def test_a_nan_input_is_refused_where_it_would_become_a_code(qmill, tmp_path, flags):
+    g = Graph()
+    model = g.save(tmp_path / "w.onnx", g("MatMul", g.input([1, 32]), g.weights(32, 70)))
+    result, _ = convert(qmill, model, *flags)
+    np.save(tmp_path / "x.npy", np.full((1, 32), np.nan, np.float32))
+    assert "NaN" in qmill.fails(
+        "run", result, "--input", tmp_path / "x.npy", "-o", tmp_path / "y.npz"
+    )
+
+
 def test_a_large_result_stays_out_of_private_memory(qmill, tmp_path):
     if b"__asan_init" in Path(qmill.binary).read_bytes():
         pytest.skip("the sanitizer needs more address space than the limit allows")

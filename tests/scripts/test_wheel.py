@@ -87,7 +87,7 @@ def test_the_wheel_is_small_and_self_contained(call, dist, tmp_path):
         assert any(wanted in name for name in names), wanted
 
     loaded = install_and_use(call, tmp_path, wheel)
-    for name in ("libqmill", "libyaml", "libzip", "libjpeg", "libprotobuf-c", "libpthreadpool"):
+    for name in ("libqmill", "libyaml", "libzip", "libjpeg", "libprotobuf-c"):
         (path,) = (each for each in loaded if each.name.startswith(name))
         assert path.is_relative_to(tmp_path)
 
