@@ -27,25 +27,24 @@ static bool is_coarse(const qm_format *format)
            (qm_format_bits(format) < 8 || !format->per_channel);
 }
 
-/* The default effort must stay quick. A large model gets no samples, unless it is one of those that
- * gain most: a transformer, or one with coarse weights. */
+/* The default effort must stay quick. A large model with fine weights, which gains least, gets
+ * none. */
 static qm_status count_samples(const qm_dispatch *dispatch, const qm_calibration *calibration,
                                qm_arena *arena, size_t *samples, qm_error *err)
 {
-    enum { FEWEST_SAMPLES = 16, SAMPLES_IF_NEEDY = 64 };
+    enum { FEWEST_SAMPLES = 16, SAMPLES_IF_COARSE = 64 };
     const double usual_time = 1e10; /* of one pass, in multiply-accumulates */
     qm_work *work;
     QM_TRY(qm_measure_work(dispatch->graph->module, calibration, arena, &work, err));
     double time = 1;
-    bool needy = false;
+    bool coarse = false;
     QM_EACH_NODE (node, dispatch->graph) {
         const qm_unit *unit = qm_unit_ending_in(dispatch, node);
         time += work[node->id].time;
-        needy |= (unit && unit->has_weights && is_coarse(&unit->config.weight)) ||
-                 qm_node_is(node, "LayerNormalization") || qm_node_is(node, "RMSNormalization");
+        coarse |= unit && unit->has_weights && is_coarse(&unit->config.weight);
     }
     const size_t affordable = (size_t)fmin(usual_time / time, (double)usual.samples);
-    *samples = needy                         ? QM_MAX(affordable, SAMPLES_IF_NEEDY)
+    *samples = coarse                        ? QM_MAX(affordable, SAMPLES_IF_COARSE)
                : affordable < FEWEST_SAMPLES ? 0
                                              : affordable;
     return QM_OK;
