@@ -53,7 +53,7 @@ def spread(folder: Path, most: int, chosen: Path) -> Path:
 def main() -> None:
     parser = common.argument_parser(__doc__, [common.RESNET18])
     common.add_evaluation_folder(parser)
-    for side, most in (("calib", 32), ("eval", 60)):
+    for side, most in (("calib", 128), ("eval", 60)):
         parser.add_argument(
             f"--{side}-images",
             type=common.count,
