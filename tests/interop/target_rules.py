@@ -110,6 +110,10 @@ class Quantized:
         self.model = onnx.load(path)
         graph = self.model.graph
         self.stored = constants(self.model)
+        for node in graph.node:  # Narrow codes in bytes are stored two to a byte.
+            packed = self.stored.get(node.input[0]) if node.op_type == "Cast" else None
+            if packed is not None and packed.dtype.name in ("int4", "uint4"):
+                self.stored[node.output[0]] = packed.astype(self.cast_type(node))
         self.producers = {name: node for node in graph.node for name in node.output}
         self.readers = {}
         for node in graph.node:
