@@ -158,6 +158,7 @@ static qm_status compare_samples(comparer *c)
     for (size_t done = 0; done < total; done++) {
         qm_sample sample;
         QM_TRY(qm_progress_report(job->progress, "comparing", done, total, c->err));
+        qm_data_read_ahead(job->data, job->engine.threads);
         QM_TRY(qm_data_next(job->data, &sample, c->err));
         QM_TRY(compare_sample(c, &sample, done));
     }

@@ -54,6 +54,7 @@ static qm_status run_samples(const qm_pass *p, qm_engine *engine, qm_feedback *f
         qm_sample sample;
         const qm_tensor *outputs;
         QM_TRY(qm_progress_report(p->calibration->progress, p->stage, done, total, err));
+        qm_data_read_ahead(data, p->calibration->threads);
         QM_TRY(qm_data_next(data, &sample, err));
         if (p->calibration->holds_aside && qm_is_held_aside(data, done))
             continue;
