@@ -103,7 +103,11 @@ def test_a_signal_that_comes_while_c_runs_stops_the_work(no_turns, tmp_path, num
     assert reached[-1] < 4999 and not any(tmp_path.iterdir())
 
 
-def test_ctrl_c_stops_the_users_own_code_at_once(model, x):
+def test_ctrl_c_stops_the_users_own_code_at_once(model, x, request):
+    # A shell starts its background jobs with this signal ignored.
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, usual))
+
     def builder(nodes, graph):
         signal.raise_signal(signal.SIGINT)
         went_on.append(True)

@@ -58,16 +58,14 @@ INLINE void store_half(uint8_t *to, size_t count, __m128i value)
         _mm_storel_epi64((void *)to, value);
         value = _mm_unpackhi_epi64(value, value);
     }
-    uint64_t rest = (uint64_t)_mm_cvtsi128_si64(value);
+    const uint64_t rest = (uint64_t)_mm_cvtsi128_si64(value);
     to += count & 8;
-    UNROLL
-    for (size_t size = 4; size > 0; size /= 2) {
-        if (count & size) {
-            __builtin_memcpy(to, &rest, size);
-            to += size;
-            rest >>= 8 * size;
-        }
-    }
+    if (count & 4)
+        __builtin_memcpy(to, &(uint32_t){(uint32_t)rest}, 4);
+    if (count & 2)
+        __builtin_memcpy(to + (count & 4), &(uint16_t){(uint16_t)(rest >> 8 * (count & 4))}, 2);
+    if (count & 1)
+        to[count & 6] = (uint8_t)(rest >> 8 * (count & 6));
 }
 
 INLINE void store_bytes(uint8_t *to, size_t count, vint value)
