@@ -6,7 +6,7 @@
 #   make test-torch test the operator library and qmill.torch in PyTorch, a download of gigabytes
 #   make test-vendors run all of tests/vendors; `make test` has its quick part
 #   make test-cross build for Windows and Arm, and run that under Wine and QEMU
-#   make test-docs  run the examples in the docs that build or download; `make test` has the others
+#   make test-docs  run the examples in the docs that build or download, and test the Debian package
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
 #   make wheel      a self-contained wheel and an sdist, in build/dist/
@@ -131,7 +131,7 @@ test-torch: all $(TORCHAO)/ready $(EXECUTORCH)/ready
 
 test-docs: test-build $(TEST_ENV)/ready $(WHEEL_ENV)/ready .cache/cross/ready
 	@$(NEED) gcc-mingw-w64-x86-64-win32
-	$(TEST_ENV)/bin/pytest tests/docs -m slow
+	$(TEST_ENV)/bin/pytest tests/docs tests/scripts -m slow
 
 test-cross: test-build $(TEST_ENV)/ready .cache/cross/ready
 	@$(NEED) $(CROSS_PACKAGES)

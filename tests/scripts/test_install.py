@@ -87,6 +87,7 @@ def test_the_command_comes_with_its_manual_page_and_completion(prefix):
         assert (prefix / "share" / file).read_text() == call(prefix / "bin/qmill", flag)
 
 
+@pytest.mark.slow
 def test_the_debian_package(prefix, tmp_path):
     call("cpack", "--config", common.QMILL.with_name("CPackConfig.cmake"), "-B", tmp_path)
     (package,) = tmp_path.glob("qmill_*.deb")
