@@ -35,7 +35,7 @@ if(QMILL_WERROR)
 endif()
 if(QMILL_SANITIZE)
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  add_compile_options(${sanitizers} -fno-omit-frame-pointer -O1) # which halves the build's time
+  add_compile_options(${sanitizers} -fno-omit-frame-pointer -O1) # which builds a third sooner
   add_link_options(${sanitizers})
 endif()
 

@@ -39,6 +39,9 @@ def _values(item: Any, ports: Sequence[Port]) -> Sequence[Any]:
     if len(values) < len(ports):
         names = ", ".join(repr(port.name) for port in ports)
         raise DataError(f"has {len(values)} of the {len(ports)} inputs {names}")
+    shapes = {getattr(value, "shape", None) for value in values}
+    if len(values) > len(ports) + 1 and len(shapes) == 1 and None not in shapes:
+        raise DataError(f"is a list of {len(values)} like arrays; stack them into one batch")
     return values[: len(ports)]
 
 

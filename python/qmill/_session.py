@@ -14,6 +14,7 @@ from qmill._callbacks import call_with_callbacks
 from qmill._calls import Handle, PathLike, choice, count, decode, encode, encode_path, error_of
 from qmill._data import Data, open_data
 from qmill._errors import ArgumentError, DataError
+from qmill._files import check_output
 from qmill._model import ModelLike, Port, as_model
 from qmill._progress import Progress, c_progress, reporter_for
 from qmill._reports import Step, fetch
@@ -32,7 +33,9 @@ class _Input:
             self._tensor.data = value.ctypes.data
             return value
         if not hasattr(value, "dtype"):  # a number or a list has no type of its own
-            value = np.array(value, numpy_type(self._port.dtype))
+            given, value = value, np.array(value, numpy_type(self._port.dtype))
+            if value.dtype.kind in "iu" and not np.array_equal(value, given):
+                raise DataError(f"input '{self._port.name}' takes whole numbers")
         array, self._layout = as_array(value), None
         lend(self._tensor, array)
         self._layout = _layout_of(array)
@@ -116,6 +119,7 @@ class Session:
 
     def run_data(self, data: Data, output: PathLike, *, progress: Progress = None) -> None:
         """Runs every sample, feeding states back, and writes the outputs to a .npz file."""
+        check_output(output, [data, *self._model._files()])
         with reporter_for(progress) as report:
             samples = open_data(data, self._model, report)
             arguments = (self._handle, samples, encode_path(output), c_progress(report))

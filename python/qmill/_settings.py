@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from qmill import _c
 from qmill._calls import choice, count
 from qmill._patterns import current_scope
-from qmill._targets import Description, load_recipe, load_target
+from qmill._targets import Description, load_recipe, load_target, with_absolute_paths
 
 Effort = Literal["fast", "default", "best"]
 Policy = Literal["conservative", "aggressive", "all-in", "connected"]
@@ -42,7 +42,7 @@ class Settings(NamedTuple):
 
         def anchored(given: Any) -> Any:
             is_file = isinstance(given, str | os.PathLike) and os.path.isfile(given)
-            return os.path.abspath(given) if is_file else given
+            return os.path.abspath(given) if is_file else with_absolute_paths(given)
 
         return self._replace(
             target=anchored(self.target), recipe=anchored(self.recipe), threads=self.threads or 1

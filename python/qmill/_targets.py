@@ -1,6 +1,7 @@
 """Targets and recipes."""
 
 import itertools
+import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
@@ -14,11 +15,21 @@ Description = PathLike | Mapping[str, Any]
 """A YAML file, or what it would hold as a dict."""
 
 
+def with_absolute_paths(content: Any, key: object = None) -> Any:
+    """A dict names files from the current folder. No built-in name has a dot."""
+    if isinstance(content, Mapping):
+        return {name: with_absolute_paths(value, name) for name, value in content.items()}
+    if isinstance(content, list | tuple):
+        return [with_absolute_paths(each) for each in content]
+    names_file = key in ("extends", "platform") and isinstance(content, str) and "." in content
+    return os.path.abspath(content) if names_file else content
+
+
 def as_yaml(content: Mapping[str, Any]) -> str:
     """JSON is YAML too. Python's is slow to import."""
     import json
 
-    return json.dumps({"version": 1, **content}, indent=1, ensure_ascii=False)
+    return json.dumps({"version": 1, **with_absolute_paths(content)}, indent=1, ensure_ascii=False)
 
 
 def _load(

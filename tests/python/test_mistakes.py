@@ -1,0 +1,36 @@
+"""Slips that would otherwise lose a file or some of the data."""
+
+import numpy as np
+import pytest
+
+import qmill
+from graphs import Graph
+
+
+def test_results_do_not_replace_their_samples(model, x, tmp_path):
+    session, path = qmill.Session(model), tmp_path / "x.npz"
+    np.savez(path, **{session.get_inputs()[0].name: x})
+    before = path.read_bytes()
+    with pytest.raises(qmill.FileError, match="overwrite"):
+        session.run_data(path, path)
+    assert path.read_bytes() == before
+
+
+def test_fractions_are_not_cut_to_integers(tmp_path):
+    g = Graph()
+    session = qmill.Session(g.save(tmp_path / "m.onnx", g("Neg", g.input([2], np.int64))))
+    assert list(session.run(None, {"x0": [1.0, 2]})[0]) == [-1, -2]
+    with pytest.raises(qmill.DataError, match="whole numbers"):
+        session.run(None, {"x0": [1.7, 2.9]})
+
+
+def test_a_list_of_samples_is_not_taken_for_one_with_labels(model, x):
+    with pytest.raises(qmill.DataError, match="stack them"):
+        qmill.quantize(model, [list(x[:4]), list(x[4:8])])
+
+
+def test_a_dict_names_files_from_the_current_folder(model, x, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my.yaml").write_text("version: 1\nname: mine\nextends: host_int8\n")
+    result = qmill.quantize(model, x, target={"name": "more", "extends": "my.yaml"}, effort="fast")
+    assert result.report.target == "more"
