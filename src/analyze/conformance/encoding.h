@@ -31,8 +31,8 @@ static inline size_t qm_scale_count(const qm_encoding *encoding)
 
 static inline qm_affine qm_map_at(const qm_encoding *encoding, size_t index)
 {
-    const qm_tensor *zeros = encoding->zero_points;
-    return (qm_affine){(float)qm_tensor_double(encoding->scales, index % qm_scale_count(encoding)),
+    const qm_tensor *scales = encoding->scales, *zeros = encoding->zero_points;
+    return (qm_affine){(float)qm_tensor_double(scales, index % qm_tensor_count(scales)),
                        zeros && qm_tensor_count(zeros)
                            ? (int32_t)qm_tensor_int(zeros, index % qm_tensor_count(zeros))
                            : 0};
