@@ -90,26 +90,20 @@ def argument_parser(description: str, default_models: Sequence[Path]) -> argpars
         metavar="MODEL",
         help=f"ImageNet classifiers (default: {', '.join(path.stem for path in default_models)})",
     )
-    parser.add_argument(
-        "--calib",
-        type=image_folder,
-        default=str(DATA / "imagenet" / "calib"),
-        metavar="DIR",
-        help="calibration images (default: %(default)s)",
-    )
+    add_image_folder(parser, "calib", "calibration")
     parser.add_argument(
         "--threads", type=count, default=1, metavar="N", help="threads to run on (default: 1)"
     )
     return parser
 
 
-def add_evaluation_folder(parser: argparse.ArgumentParser) -> None:
+def add_image_folder(parser: argparse.ArgumentParser, split: str, purpose: str) -> None:
     parser.add_argument(
-        "--eval",
+        f"--{split}",
         type=image_folder,
-        default=str(DATA / "imagenet" / "eval"),
+        default=str(DATA / "imagenet" / split),
         metavar="DIR",
-        help="evaluation images (default: %(default)s)",
+        help=f"{purpose} images (default: %(default)s)",
     )
 
 

@@ -156,13 +156,7 @@ PARTS = {part.__name__: part for part in (quantize, run, samples, sizes)}
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    parser.add_argument(
-        "--calib",
-        type=common.image_folder,
-        default=str(common.DATA / "imagenet" / "calib"),
-        metavar="DIR",
-        help="calibration images (default: %(default)s)",
-    )
+    common.add_image_folder(parser, "calib", "calibration")
     args = parser.parse_args()
     if unknown := set(args.parts) - PARTS.keys():
         parser.error(f"there is no part named {', '.join(sorted(unknown))}")

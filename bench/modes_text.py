@@ -12,7 +12,7 @@ from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 from tokenizers import Tokenizer
 
-from common import MODELS, print_table, qmill, require
+from common import MODELS, TRANSFORMERS, print_table, qmill, require
 from modes_common import (
     DYNAMIC,
     Array,
@@ -29,7 +29,7 @@ from modes_common import (
 )
 
 DISTILBERT = MODELS / "distilbert.onnx"
-MINILM = "Xenova/all-MiniLM-L6-v2"
+MINILM = TRANSFORMERS["minilm"]
 LENGTHS = (24, 128)  # about the mean of SST-2, and a paragraph
 
 

@@ -52,7 +52,7 @@ def spread(folder: Path, most: int, chosen: Path) -> Path:
 
 def main() -> None:
     parser = common.argument_parser(__doc__, [common.RESNET18])
-    common.add_evaluation_folder(parser)
+    common.add_image_folder(parser, "eval", "evaluation")
     for side, most in (("calib", 128), ("eval", 60)):
         parser.add_argument(
             f"--{side}-images",
