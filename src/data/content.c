@@ -2,37 +2,26 @@
 
 #include <string.h>
 
+#include "base/magic.h"
 #include "base/memory.h"
 
-typedef struct {
-    const char *magic, *description;
-    unsigned content; /* 0 for what is only recognized in order to name it */
-} signature;
-
-static const signature signatures[] = {
-    {"\x93NUMPY", "a .npy file", QM_CONTENT_NPY},
-    {"PK\3\4", "a zip archive", QM_CONTENT_NPZ},
-    {"PK\5\6", "an empty zip archive", QM_CONTENT_NPZ},
-    {"\xff\xd8\xff", "a JPEG image", QM_CONTENT_JPEG},
-    {"\x89PNG", "a PNG image", QM_CONTENT_PNG},
-    {"version https://git-lfs", "a Git LFS pointer (fetch its file with 'git lfs pull')", 0},
-    {"\x80\2", "a Python pickle", 0},
-    {"\x80\3", "a Python pickle", 0},
-    {"\x80\4", "a Python pickle", 0},
-    {"\x80\5", "a Python pickle", 0},
-    {"\x89HDF", "an HDF5 file", 0},
-    {"GIF8", "a GIF image", 0},
-    {"RIFF", "a WebP image or another RIFF file", 0},
-};
-
-static const signature *find_signature(qm_bytes start)
+/* 0 for any other file. */
+static unsigned content_of(qm_bytes start)
 {
+    static const struct {
+        const char *mark;
+        qm_content content;
+    } signatures[] = {{"\x93NUMPY", QM_CONTENT_NPY},
+                      {"PK\3\4", QM_CONTENT_NPZ},
+                      {"PK\5\6", QM_CONTENT_NPZ},
+                      {"\xff\xd8\xff", QM_CONTENT_JPEG},
+                      {"\x89PNG", QM_CONTENT_PNG}};
     for (size_t i = 0; i < QM_COUNT(signatures); i++) {
-        const size_t length = strlen(signatures[i].magic);
-        if (start.size >= length && memcmp(start.data, signatures[i].magic, length) == 0)
-            return &signatures[i];
+        const size_t length = strlen(signatures[i].mark);
+        if (start.size >= length && memcmp(start.data, signatures[i].mark, length) == 0)
+            return signatures[i].content;
     }
-    return NULL;
+    return 0;
 }
 
 static const char *describe(unsigned accepted)
@@ -47,13 +36,11 @@ qm_status qm_content_of_bytes(qm_bytes start, unsigned accepted, qm_content *out
 {
     if (start.size == 0)
         return QM_FAIL(err, QM_ERR_FORMAT, "is empty");
-    const signature *found = find_signature(start);
-    if (!found)
-        return QM_FAIL(err, QM_ERR_FORMAT, "is not %s", describe(accepted));
-    if (!(found->content & accepted))
-        return QM_FAIL(err, QM_ERR_FORMAT, "is %s, not %s", found->description, describe(accepted));
-    *out = (qm_content)found->content;
-    return QM_OK;
+    *out = (qm_content)content_of(start);
+    if (*out & accepted)
+        return QM_OK;
+    QM_TRY(qm_refuse_known_format(start, describe(accepted), err));
+    return QM_FAIL(err, QM_ERR_FORMAT, "is not %s", describe(accepted));
 }
 
 qm_status qm_content_of_file(const char *path, unsigned accepted, qm_content *out, qm_error *err)

@@ -1,3 +1,4 @@
+#include "base/magic.h"
 #include "onnx/metadata.h"
 #include "onnx/onnx.h"
 #include "onnx/reader.h"
@@ -5,25 +6,12 @@
 /* Names the files that people mistake for ONNX models. */
 static qm_status refuse_other_formats(qm_bytes file, qm_error *err)
 {
-    static const struct {
-        size_t offset;
-        const char *magic, *what;
-    } formats[] = {
-        {0, "version https://git-lfs", "a Git LFS pointer; fetch the model with 'git lfs pull'"},
-        {0, "PK\3\4", "a zip archive, such as a PyTorch checkpoint; export it to ONNX"},
-        {0, "\x80\2", "a Python pickle, such as a PyTorch checkpoint; export it to ONNX"},
-        {4, "TFL3", "a TensorFlow Lite model; convert it to ONNX"},
-        {0, "\x89HDF", "a Keras model; convert it to ONNX"},
-        {0, "\x93NUMPY", "a NumPy array"},
-    };
     if (file.size == 0)
         return QM_FAIL(err, QM_ERR_FORMAT, "the file is empty");
-    for (size_t i = 0; i < QM_COUNT(formats); i++) {
-        const size_t length = strlen(formats[i].magic);
-        if (file.size >= formats[i].offset + length &&
-            memcmp(file.data + formats[i].offset, formats[i].magic, length) == 0)
-            return QM_FAIL(err, QM_ERR_FORMAT, "not an ONNX model but %s", formats[i].what);
-    }
+    const qm_file_format format = qm_file_format_of(file);
+    if (format.name)
+        return QM_FAIL(err, QM_ERR_FORMAT, "not an ONNX model but %s%s", format.name,
+                       format.is_model ? "; convert the model to ONNX" : "");
     return QM_OK;
 }
 

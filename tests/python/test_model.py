@@ -69,7 +69,7 @@ def test_external_data_needs_a_path(model, x, tmp_path):
         ("absent.onnx", {}, qmill.FileError, "absent.onnx: .*No such file"),
         ("a\0b", {}, qmill.ArgumentError, "null character"),
         (b"", {}, qmill.FormatError, "model: the file is empty"),
-        (b"PK\3\4", {}, qmill.FormatError, "PyTorch checkpoint"),
+        (b"PK\3\4", {}, qmill.FormatError, "zip archive; convert the model"),
         (classifier().SerializeToString()[:-9], {}, qmill.FormatError, "truncated"),
         (7, {}, TypeError, "not int"),
         (classifier(), {"shapes": {"x": [1]}}, qmill.ArgumentError, "no input 'x' among 'x0'"),
