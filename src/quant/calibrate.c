@@ -160,8 +160,16 @@ qm_status qm_calibrate_sites(qm_sites *sites, qm_dispatch *dispatch,
         qm_arena_copy(&dispatch->arena, sites->watched, sites->value_count, sizeof(bool));
     if (!missing)
         return QM_NOMEM(err);
-    if (calibration->shards)
-        QM_TRY(qm_shards_merge(calibration->shards, sites, dispatch, missing, err));
+    /* The statistics of another release go on serving without data, for the tensors that they have.
+     */
+    const qm_shards *shards = calibration->shards;
+    const bool make_do = shards && shards->same_settings && !calibration->data;
+    if (shards)
+        QM_TRY(qm_shards_merge(shards, make_do, sites, dispatch, missing, err));
+    if (make_do) {
+        sites->unseen = missing;
+        return QM_OK;
+    }
     if (!memchr(missing, true, sites->value_count))
         return QM_OK;
     if (!calibration->data)

@@ -65,6 +65,17 @@ uint64_t qm_digest_module(const qm_module *module)
     return digest;
 }
 
+uint64_t qm_digest_settings(const qm_quantize_options *options)
+{
+    /* The text of a built-in target is the release's. */
+    const qm_target *target = options->target;
+    const uint64_t digest =
+        add_word(add_text(0, target->file_count > 0 ? target->info.yaml : target->info.name),
+                 options->policy);
+    const qm_recipe *recipe = options->recipe;
+    return recipe ? qm_digest_bytes(digest, recipe->text.data, recipe->text.size) : digest;
+}
+
 static uint64_t add_format(uint64_t digest, const qm_format *format)
 {
     return add_word(add_word(digest, format->dtype), format->per_channel);

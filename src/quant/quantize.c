@@ -117,8 +117,8 @@ qm_calibration qm_calibration_of(const qm_quantize_job *job)
 
 static qm_shard_subject subject_of(const qm_quantize_job *job, const qm_dispatch *dispatch)
 {
-    return (qm_shard_subject){qm_digest_module(job->source), qm_digest_sites(dispatch),
-                              job->options->effort != QM_EFFORT_FAST};
+    return (qm_shard_subject){qm_digest_module(job->source), qm_digest_settings(job->options),
+                              qm_digest_sites(dispatch), job->options->effort != QM_EFFORT_FAST};
 }
 
 static bool takes(const qm_quantize_job *job, unsigned step)

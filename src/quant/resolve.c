@@ -23,19 +23,25 @@ static void pass_summaries_on(const qm_sites *sites, const qm_dispatch *dispatch
         const qm_unit *unit = qm_unit_ending_in(dispatch, node);
         const qm_site *site =
             unit ? qm_site_of(sites, node->outputs[0], &unit->config.output) : NULL;
-        if (site && site->leader != site && !site->watched)
-            sites->statistics[site->value->id].summary =
-                summary_of(sites, qm_site_of(sites, unit->inputs[0]->value, &unit->config.input));
+        if (!site || site->leader == site || site->watched)
+            continue;
+        const qm_site *source = qm_site_of(sites, unit->inputs[0]->value, &unit->config.input);
+        sites->statistics[site->value->id].summary = summary_of(sites, source);
+        if (sites->unseen)
+            sites->unseen[site->value->id] = sites->unseen[source->value->id];
     }
 }
 
-static bool is_unbounded(const qm_sites *sites, const qm_value *value, const qm_format *format)
+/* Why the tensor can have no scale, or NULL. */
+static const char *obstacle(const qm_sites *sites, const qm_value *value, const qm_format *format)
 {
     const qm_site *site = qm_site_of(sites, value, format);
     if (!site || site->given)
-        return false;
+        return NULL;
+    if (sites->unseen && sites->unseen[value->id])
+        return "the statistics lack a tensor of its; take them again with this qmill";
     const qm_summary own = summary_of(sites, site);
-    return !qm_summary_is_bounded(&own);
+    return qm_summary_is_bounded(&own) ? NULL : "a tensor of its has infinite or huge values";
 }
 
 /* 0 for a tensor that is not quantized, or that was never seen to be other than 0. */
@@ -100,17 +106,17 @@ static qm_status demote_uneven(const qm_sites *sites, qm_dispatch *dispatch, qm_
     return QM_OK;
 }
 
-static void demote_unbounded(const qm_sites *sites, qm_dispatch *dispatch)
+static void demote_unscalable(const qm_sites *sites, qm_dispatch *dispatch)
 {
     QM_EACH_NODE (node, dispatch->graph) {
         const qm_unit *unit = qm_unit_ending_in(dispatch, node);
-        bool unbounded = false;
-        for (size_t i = 0; unit && i < unit->input_count; i++)
-            unbounded |= is_unbounded(sites, unit->inputs[i]->value, &unit->config.input);
-        for (size_t i = 0; unit && i < node->output_count; i++)
-            unbounded |= is_unbounded(sites, node->outputs[i], &unit->config.output);
-        if (unbounded)
-            qm_dispatch_demote(dispatch, unit, "a tensor of its has infinite or huge values");
+        const char *reason = NULL;
+        for (size_t i = 0; unit && !reason && i < unit->input_count; i++)
+            reason = obstacle(sites, unit->inputs[i]->value, &unit->config.input);
+        for (size_t i = 0; unit && !reason && i < node->output_count; i++)
+            reason = obstacle(sites, node->outputs[i], &unit->config.output);
+        if (reason)
+            qm_dispatch_demote(dispatch, unit, reason);
     }
 }
 
@@ -170,7 +176,7 @@ static void resolve_group(const qm_sites *sites, qm_site *leader)
 qm_status qm_sites_resolve(qm_sites *sites, qm_dispatch *dispatch, qm_error *err)
 {
     pass_summaries_on(sites, dispatch);
-    demote_unbounded(sites, dispatch);
+    demote_unscalable(sites, dispatch);
     QM_TRY(demote_uneven(sites, dispatch, err));
     qm_dispatch_prune(dispatch);
     QM_TRY(qm_sites_find(sites, dispatch, err));

@@ -63,7 +63,8 @@ qm_status qm_shard_write(const char *path, qm_shard_subject subject, size_t item
                          const qm_sites *sites, const qm_graph *graph, qm_error *err)
 {
     writer w = {0};
-    const uint64_t header[] = {VERSION, subject.model, subject.sites, subject.refines, items};
+    const uint64_t header[] = {VERSION,       subject.model,   subject.settings,
+                               subject.sites, subject.refines, items};
     put_bytes(&w, magic, strlen(magic));
     for (size_t i = 0; i < QM_COUNT(header); i++)
         put_number(&w, header[i]);
@@ -125,7 +126,7 @@ static qm_status damaged(qm_error *err)
     return QM_FAIL(err, QM_ERR_FORMAT, "the statistics are damaged or cut short");
 }
 
-static qm_status read_header(shard *s, qm_shard_subject wanted, size_t *items, qm_error *err)
+static qm_status read_header(shard *s, qm_shard_subject wanted, qm_shards *all, qm_error *err)
 {
     reader r = {.rest = s->file};
     const uint8_t *start = take(&r, strlen(magic), 1);
@@ -144,14 +145,16 @@ static qm_status read_header(shard *s, qm_shard_subject wanted, size_t *items, q
         return damaged(err);
     if (take_number(&r) != wanted.model)
         return QM_FAIL(err, QM_ERR_DATA, "the statistics are of another model");
-    if (take_number(&r) != wanted.sites)
+    const bool same_settings = take_number(&r) == wanted.settings;
+    all->same_settings &= same_settings;
+    if (take_number(&r) != wanted.sites && !same_settings)
         return QM_FAIL(err, QM_ERR_DATA,
                        "the statistics were taken with a target, recipe or policy that quantizes "
                        "other tensors");
     if (!take_number(&r) && wanted.refines)
         return QM_FAIL(err, QM_ERR_DATA,
                        "the statistics were taken at the fast effort, and serve no other");
-    *items += (size_t)take_number(&r);
+    all->items += (size_t)take_number(&r);
     s->records = r.rest;
     return r.failed ? damaged(err) : QM_OK;
 }
@@ -165,14 +168,14 @@ static int by_digest(const void *a, const void *b)
 qm_status qm_shards_open(qm_shards *shards, const char *const *paths, size_t count,
                          qm_shard_subject subject, qm_error *err)
 {
-    *shards = (qm_shards){.files = calloc(count, sizeof *shards->files)};
+    *shards = (qm_shards){.files = calloc(count, sizeof *shards->files), .same_settings = true};
     if (!shards->files)
         return QM_NOMEM(err);
     while (shards->count < count) {
         shard *s = &shards->files[shards->count];
         s->path = paths[shards->count++];
         QM_TRY(qm_file_map(s->path, &s->file, err));
-        QM_TRY_AT(read_header(s, subject, &shards->items, err), err, "%s", s->path);
+        QM_TRY_AT(read_header(s, subject, shards, err), err, "%s", s->path);
     }
     qsort(shards->files, count, sizeof *shards->files, by_digest);
     return QM_OK;
@@ -225,6 +228,14 @@ static bool has_what_is_wanted(const record *from, const qm_statistics *into)
            (!into->peaks.peaks || from->peak_count == into->peaks.channels);
 }
 
+static void want_no_more(const record *from, qm_statistics *into)
+{
+    if (!from->summary.bins)
+        into->summary.bins = NULL;
+    if (from->sum_count != into->means.channels)
+        into->means = (qm_channels){0};
+}
+
 static qm_status add_record(const record *from, qm_statistics *into, qm_arena *arena, qm_error *err)
 {
     qm_summary_merge(&into->summary, &from->summary);
@@ -251,8 +262,8 @@ static qm_status add_record(const record *from, qm_statistics *into, qm_arena *a
 }
 
 /* A tensor that was rescaled has another name by now, and so is passed over. */
-static qm_status add_shard(const shard *s, const qm_map *watched, qm_sites *sites, size_t *found,
-                           qm_arena *arena, qm_error *err)
+static qm_status add_shard(const shard *s, bool make_do, const qm_map *watched, qm_sites *sites,
+                           size_t *found, qm_arena *arena, qm_error *err)
 {
     uint64_t bins[QM_BINS];
     for (reader r = {.rest = s->records}; r.rest.size > 0;) {
@@ -260,6 +271,8 @@ static qm_status add_shard(const shard *s, const qm_map *watched, qm_sites *site
         if (!take_record(&r, bins, &from))
             return damaged(err);
         const qm_value *value = qm_map_get(watched, from.name);
+        if (value && make_do)
+            want_no_more(&from, &sites->statistics[value->id]);
         if (!value || !has_what_is_wanted(&from, &sites->statistics[value->id]))
             continue;
         QM_TRY(add_record(&from, &sites->statistics[value->id], arena, err));
@@ -268,7 +281,7 @@ static qm_status add_shard(const shard *s, const qm_map *watched, qm_sites *site
     return QM_OK;
 }
 
-static qm_status add_shards(const qm_shards *shards, qm_map *watched, qm_sites *sites,
+static qm_status add_shards(const qm_shards *shards, bool make_do, qm_map *watched, qm_sites *sites,
                             qm_dispatch *dispatch, bool *missing, qm_error *err)
 {
     size_t *found = QM_NEW(&dispatch->arena, size_t, sites->value_count);
@@ -278,17 +291,18 @@ static qm_status add_shards(const qm_shards *shards, qm_map *watched, qm_sites *
         if (sites->watched[value->id] && !qm_map_put(watched, value->name, value))
             return QM_NOMEM(err);
     for (const shard *s = shards->files; s < shards->files + shards->count; s++)
-        QM_TRY_AT(add_shard(s, watched, sites, found, &dispatch->arena, err), err, "%s", s->path);
+        QM_TRY_AT(add_shard(s, make_do, watched, sites, found, &dispatch->arena, err), err, "%s",
+                  s->path);
     for (size_t id = 0; id < sites->value_count; id++)
         missing[id] &= found[id] < shards->count;
     return QM_OK;
 }
 
-qm_status qm_shards_merge(const qm_shards *shards, qm_sites *sites, qm_dispatch *dispatch,
-                          bool *missing, qm_error *err)
+qm_status qm_shards_merge(const qm_shards *shards, bool make_do, qm_sites *sites,
+                          qm_dispatch *dispatch, bool *missing, qm_error *err)
 {
     qm_map watched = {0};
-    const qm_status status = add_shards(shards, &watched, sites, dispatch, missing, err);
+    const qm_status status = add_shards(shards, make_do, &watched, sites, dispatch, missing, err);
     qm_map_free(&watched);
     return status;
 }

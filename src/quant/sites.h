@@ -38,6 +38,7 @@ typedef struct {
     qm_site **by_value;        /* lists, by value id */
     qm_statistics *statistics; /* by value id */
     bool *watched;             /* by value id */
+    bool *unseen;              /* by value id: watched, but not in the statistics; may be NULL */
     size_t value_count;
     size_t items; /* of data, that the statistics are of */
 } qm_sites;

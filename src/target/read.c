@@ -159,6 +159,26 @@ static qm_status read_settings(const qm_yaml *yaml, const yaml_node_t *const *fi
     return QM_OK;
 }
 
+static bool is_builtin(const char *name)
+{
+    for (const qm_builtin_target *builtin = qm_builtin_targets; builtin->name; builtin++)
+        if (qm_same(builtin->name, name))
+            return true;
+    return false;
+}
+
+static qm_status list_files(const chain *c, qm_target *target, qm_error *err)
+{
+    target->files = QM_NEW(&target->arena, const char *, c->count);
+    if (!target->files)
+        return QM_NOMEM(err);
+    for (size_t i = 0; i < c->count && !is_builtin(c->files[i].path); i++)
+        if (!(target->files[target->file_count++] =
+                  qm_arena_string(&target->arena, c->files[i].path)))
+            return QM_NOMEM(err);
+    return QM_OK;
+}
+
 static qm_status read_chain(chain *c, const char *name, qm_target *target, qm_error *err)
 {
     qm_offer_sections sections[LONGEST_CHAIN];
@@ -167,6 +187,7 @@ static qm_status read_chain(chain *c, const char *name, qm_target *target, qm_er
     QM_TRY(open_file(c, name, text, &target->arena, err));
     QM_TRY(read_info(c->files, c->fields[0], &target->info));
     QM_TRY(open_bases(c));
+    QM_TRY(list_files(c, target, err));
     for (size_t i = c->count; i-- > 0;) {
         QM_TRY(read_settings(&c->files[i], c->fields[i], target));
         sections[i] = (qm_offer_sections){&c->files[i], &c->fields[i][FORMATS], .custom = false};

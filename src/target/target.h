@@ -65,6 +65,8 @@ struct qm_target {
                      gap */
     bool splits_clamps; /* an operator runs on codes only if a conversion follows it directly */
     qm_offers offers;
+    const char **files; /* that it was read from; built-in ones are none */
+    size_t file_count;
     qm_arena arena;
 };
 
