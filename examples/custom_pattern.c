@@ -42,12 +42,17 @@ static qm_status replace(qm_group *group, const qm_tensor *weights, qm_error *er
     qm_node_info folded = *conv;
     folded.inputs = inputs;
     folded.outputs = add->outputs;
+    const qm_number_format codes = {sizeof codes, .dtype = QM_UINT8},
+                           sums = {sizeof sums, .dtype = QM_INT32},
+                           filters = {
+                               sizeof filters,      QM_INT8,           -127, 127, .symmetric = true,
+                               .per_channel = true, .safe_pairs = true};
     const qm_group_plan plan = {
         .size = sizeof plan,
-        .input = {.dtype = QM_UINT8},
-        .weight = {QM_INT8, -127, 127, .symmetric = true, .per_channel = true, .safe_pairs = true},
-        .bias = {.dtype = QM_INT32},
-        .output = {.dtype = QM_UINT8},
+        .input = &codes,
+        .weight = &filters,
+        .bias = &sums,
+        .output = &codes,
         .nodes = &folded,
         .node_count = 1,
         .constants = &(qm_constant){inputs[1], *weights},

@@ -28,8 +28,7 @@ typedef struct {
     /* Sets the outputs' shapes, and refuses inputs that `run` cannot take. Without it, all outputs
      * have the shape of the first input. */
     qm_custom_fn *shape;
-    uint32_t
-        shape_inputs; /* bit i: `shape` needs the data of input i; for the others that is NULL */
+    uint32_t shape_inputs;        /* bit i: `shape` needs the data of input i; else that is NULL */
     const qm_dtype *output_types; /* an output past the last has the type of the first input */
     size_t output_type_count;
     void *user;

@@ -11,8 +11,7 @@ extern "C" {
 
 /* ---- Scopes ---- */
 
-/* The nodes that a pattern matched. It lasts for one call of a builder, as does all read from it.
- */
+/* The nodes that a pattern matched. It, and all read from it, lasts for one call of a builder. */
 typedef struct qm_group qm_group;
 
 /* A builder takes the group with qm_group_accept(). If it returns QM_OK without that, it declines,
@@ -75,8 +74,8 @@ QM_API int64_t qm_group_opset(const qm_group *group);
 
 /* ---- Taking a group ---- */
 
-/* A zeroed one leaves its part in float. */
 typedef struct {
+    size_t size;
     qm_dtype dtype;   /* QM_UINT8 or QM_INT8; for a bias, QM_INT32 */
     int32_t min, max; /* the codes in use; two zeros stand for all that the type has */
     bool symmetric, per_channel, safe_pairs;
@@ -89,7 +88,8 @@ typedef struct {
 
 typedef struct {
     size_t size;
-    qm_number_format input, weight, bias, output;
+    const qm_number_format *input, *weight, *bias, *output; /* NULL leaves a part in float */
+
     const char *name;       /* for reports; by default, the pattern */
     const char *root;       /* the operator whose inputs and weights are quantized */
     bool shared_output;     /* the output takes the scale and zero point of the input */

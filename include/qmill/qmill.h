@@ -9,6 +9,10 @@
  *                 qm_session_options options = {.size = sizeof options, .threads = 1};
  *   Reports   The library allocates them and may add fields at their ends. That is why their lists
  *             hold pointers. Release one with qm_report_free().
+ *   Structs   So may any other struct grow that the library only hands out by pointer, such as a
+ *             qm_port. Those that callers fill in without a `size`, such as a qm_tensor, never do.
+ *   Files     An output is written whole or not at all. Meanwhile the calling thread holds back the
+ *             signals that would end the process, such as Ctrl-C's, so that no draft is left.
  *   Threads   The library has no global state. Several threads may read one model or target at
  *             once. A session or a data source serves one thread at a time.
  *   Freeing   Every *_free function accepts NULL, and handles may be freed in any order. */
@@ -78,9 +82,7 @@ QM_API qm_status qm_model_save(const qm_model *model, const char *path,
 QM_API qm_status qm_model_to_bytes(const qm_model *model, void *buffer, size_t capacity,
                                    size_t *size, qm_error *err);
 
-/* The files that the model was read from: the ONNX file, then its external data. NULL past the
- * last.
- */
+/* The files that it was read from: the ONNX file, then its external data. NULL past the last. */
 QM_API const char *qm_model_file(const qm_model *model, size_t index);
 
 /* Ports live as long as the model. An index past the end gives NULL. */
@@ -139,6 +141,8 @@ typedef qm_status qm_sample_fn(void *user, size_t index, qm_tensor *inputs, qm_e
 /* Serves `count` samples from the caller's own code. A sample may be asked for more than once. */
 QM_API qm_status qm_data_from_callback(qm_sample_fn *read, void *user, size_t count,
                                        const qm_model *model, qm_data **out, qm_error *err);
+/* The files that the samples are read from; NULL past the last. */
+QM_API const char *qm_data_file(const qm_data *data, size_t index);
 QM_API void qm_data_free(qm_data *data);
 
 /* What one run of the model takes. It lasts for one call of a qm_visit_fn. */
@@ -152,8 +156,7 @@ typedef struct {
 
 typedef qm_status qm_visit_fn(void *user, const qm_sample_info *sample, qm_error *err);
 
-/* Shows every sample in order, until `visit` fails. `labels` is the path of a labels file, or NULL.
- */
+/* Shows every sample in order, until `visit` fails. `labels` is a labels file's path, or NULL. */
 QM_API qm_status qm_data_visit(qm_data *data, const char *labels, qm_visit_fn *visit, void *user,
                                qm_error *err);
 
@@ -229,6 +232,8 @@ QM_API const char *qm_target_builtin(size_t index);
 /* A built-in target by name or number, or else the YAML file at that path. */
 QM_API qm_status qm_target_load(const char *name, qm_target **out, qm_error *err);
 QM_API const qm_target_info *qm_target_describe(const qm_target *target);
+/* The files that it was read from, with those that it extends; NULL past the last. */
+QM_API const char *qm_target_file(const qm_target *target, size_t index);
 QM_API void qm_target_free(qm_target *target);
 
 /* ---- Recipes and custom patterns ---- */
@@ -238,6 +243,8 @@ typedef struct qm_pattern_scope qm_pattern_scope; /* see patterns.h */
 
 /* Reads a YAML file, and the targets that it names. Its node names are checked when it is used. */
 QM_API qm_status qm_recipe_load(const char *path, qm_recipe **out, qm_error *err);
+/* Its own file, and then those of its targets; NULL past the last. */
+QM_API const char *qm_recipe_file(const qm_recipe *recipe, size_t index);
 QM_API void qm_recipe_free(qm_recipe *recipe);
 
 /* ---- Comparing ---- */

@@ -9,9 +9,8 @@ from qmill._native import native_file
 
 
 def main() -> NoReturn:
-    # Python ignores these, and the program would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
+    # Python ignores it, and the program would inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     os.execv(native_file("qmill"), ["qmill", *sys.argv[1:]])
 
 

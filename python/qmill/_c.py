@@ -276,6 +276,7 @@ ValueInfo = struct(
 )
 NumberFormat = struct(
     "qm_number_format",
+    size=c_size_t,
     dtype=c_int,
     min=c_int32,
     max=c_int32,
@@ -287,10 +288,10 @@ Constant = struct("qm_constant", name=c_char_p, tensor=Tensor)
 GroupPlan = struct(
     "qm_group_plan",
     size=c_size_t,
-    input=NumberFormat,
-    weight=NumberFormat,
-    bias=NumberFormat,
-    output=NumberFormat,
+    input=POINTER(NumberFormat),
+    weight=POINTER(NumberFormat),
+    bias=POINTER(NumberFormat),
+    output=POINTER(NumberFormat),
     name=c_char_p,
     root=c_char_p,
     shared_output=c_bool,
@@ -348,6 +349,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "qm_model_add_op": _fallible(_HANDLE, POINTER(CustomOp)),
     "qm_data_open": _fallible(c_char_p, _HANDLE, POINTER(DataOptions), _OUT),
     "qm_data_from_arrays": _fallible(POINTER(Tensor), c_size_t, _HANDLE, _OUT),
+    "qm_data_file": (c_char_p, _HANDLE, c_size_t),
     "qm_data_free": (None, _HANDLE),
     "qm_data_visit": _fallible(_HANDLE, c_char_p, VisitFn, c_void_p),
     "qm_session_create": _fallible(_HANDLE, POINTER(SessionOptions), _OUT),
@@ -360,8 +362,10 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "qm_target_builtin": (c_char_p, c_size_t),
     "qm_target_load": _fallible(c_char_p, _OUT),
     "qm_target_describe": (POINTER(TargetInfo), _HANDLE),
+    "qm_target_file": (c_char_p, _HANDLE, c_size_t),
     "qm_target_free": (None, _HANDLE),
     "qm_recipe_load": _fallible(c_char_p, _OUT),
+    "qm_recipe_file": (c_char_p, _HANDLE, c_size_t),
     "qm_recipe_free": (None, _HANDLE),
     "qm_compare": _fallible(
         _HANDLE, _HANDLE, _HANDLE, POINTER(CompareOptions), _report(Comparison)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from ctypes import POINTER
+from ctypes import POINTER, pointer, sizeof
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -116,12 +116,14 @@ current_scope = ContextVar("qmill.custom_pattern_scope", default=_NO_SCOPE)
 
 def _c_format(given: Format | None) -> Any:
     if given is None:
-        return _c.NumberFormat()
+        return None
     low, high = given.range or (0, 0)
     if not -(2**31) <= low <= high < 2**31:
         raise ArgumentError(f"{given.range} is not a range of codes")
     flags = (given.symmetric, given.per_channel, given.safe_pairs)
-    return _c.NumberFormat(type_number(given.type), low, high, *flags)
+    return pointer(
+        _c.NumberFormat(sizeof(_c.NumberFormat), type_number(given.type), low, high, *flags)
+    )
 
 
 def _accept(group: int, plan: Plan) -> None:

@@ -71,7 +71,7 @@ qm_status qm_model_to_bytes(const qm_model *model, void *buffer, size_t capacity
 {
     QM_NEED(model, err);
     QM_NEED(size, err);
-    *size = qm_onnx_size(model->module);
+    QM_TRY(qm_onnx_size(model->module, size, err));
     if (*size > INT32_MAX)
         return QM_FAIL(err, QM_ERR_UNSUPPORTED,
                        "%s: past protobuf's limit of 2 GB, a model can only be saved to files",

@@ -35,11 +35,27 @@ int64_t qm_group_opset(const qm_group *group)
     return group->dispatch->graph->module->opset;
 }
 
+/* The formats of the copy are `formats`, which start zeroed, and so as float. */
+static qm_status read_plan(const qm_group_plan *theirs, qm_group_plan *ours,
+                           qm_number_format formats[QM_PARTS], qm_error *err)
+{
+    QM_TRY(qm_read_options(ours, sizeof *ours, theirs, err));
+    const qm_number_format **parts[QM_PARTS] = {&ours->input, &ours->output, &ours->weight,
+                                                &ours->bias};
+    for (qm_part part = 0; part < QM_PARTS; part++) {
+        QM_TRY_AT(qm_read_options(&formats[part], sizeof *formats, *parts[part], err), err, "%s",
+                  qm_part_names[part]);
+        *parts[part] = &formats[part];
+    }
+    return QM_OK;
+}
+
 qm_status qm_group_accept(qm_group *group, const qm_group_plan *plan, qm_error *err)
 {
     QM_NEED(group, err);
     qm_group_plan ours = {0};
+    qm_number_format formats[QM_PARTS] = {0};
     if (group->failure == QM_OK)
-        group->failure = qm_read_options(&ours, sizeof ours, plan, &group->message);
+        group->failure = read_plan(plan, &ours, formats, &group->message);
     return qm_group_take(group, &ours, err);
 }

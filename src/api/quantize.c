@@ -118,7 +118,8 @@ static qm_status quantize(quantization *q, qm_module *original, qm_data *data, b
         &q->job, &quantized, q->report, q->arena, err));
     QM_TRY(qm_model_wrap(quantized, &q->result, err));
     q->report->bytes_before = original->file_bytes;
-    q->report->bytes_after = quantized->file_bytes = qm_onnx_size(quantized);
+    QM_TRY(qm_onnx_size(quantized, &quantized->file_bytes, err));
+    q->report->bytes_after = quantized->file_bytes;
     return checked && data ? check(q, original, data, err) : QM_OK;
 }
 

@@ -21,3 +21,8 @@ const qm_target_info *qm_target_describe(const qm_target *target)
 {
     return &target->info;
 }
+
+const char *qm_target_file(const qm_target *target, size_t index)
+{
+    return index < target->file_count ? target->files[index] : NULL;
+}

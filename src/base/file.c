@@ -5,11 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/os.h"
-
-static qm_status io_failure(const char *path, const char *action, qm_error *err)
+qm_status qm_file_failure(const char *path, const char *action, qm_error *err)
 {
-    return QM_FAIL(err, QM_ERR_IO, "%s: cannot %s: %s", path, action, strerror(errno));
+    const int cause = errno;
+    return QM_FAIL(err, cause == ENOMEM ? QM_ERR_NOMEM : QM_ERR_IO, "%s: cannot %s: %s", path,
+                   action, strerror(cause));
 }
 
 static qm_status require_regular(const struct stat *info, const char *path, qm_error *err)
@@ -24,7 +24,7 @@ static qm_status map_descriptor(int descriptor, const char *path, qm_bytes *out,
 {
     struct stat info;
     if (fstat(descriptor, &info) != 0)
-        return io_failure(path, "read", err);
+        return qm_file_failure(path, "read", err);
     QM_TRY(require_regular(&info, path, err));
     if (info.st_size == 0)
         return QM_OK;
@@ -33,7 +33,7 @@ static qm_status map_descriptor(int descriptor, const char *path, qm_bytes *out,
                        path);
     const void *data = qm_os_map(descriptor, (size_t)info.st_size);
     if (!data)
-        return io_failure(path, "read", err);
+        return qm_file_failure(path, "read", err);
     *out = (qm_bytes){data, (size_t)info.st_size};
     return QM_OK;
 }
@@ -46,7 +46,7 @@ qm_status qm_file_map(const char *path, qm_bytes *out, qm_error *err)
         QM_TRY(require_regular(&info, path, err));
     const int descriptor = qm_os_open(path);
     if (descriptor < 0)
-        return io_failure(path, "open", err);
+        return qm_file_failure(path, "open", err);
     const qm_status status = map_descriptor(descriptor, path, out, err);
     close(descriptor);
     return status;
@@ -84,41 +84,43 @@ bool qm_path_stays_inside(const char *path)
     return true;
 }
 
-/* mkstemp() would do, but its mode ignores the user's umask. */
-static int create_draft(qm_draft *draft, size_t capacity)
+enum { MOST_ATTEMPTS = 1000, NAME_ROOM = 64 };
+
+static qm_status start_draft(qm_draft *draft, const char *path, qm_error *err)
 {
-    enum { ATTEMPTS = 1000 };
-    const int folder_length = (int)(qm_path_name(draft->path) - draft->path);
-    int descriptor = -1;
-    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        (void)snprintf(draft->draft_path, capacity, "%.*s.qmill-%ld-%d.part", folder_length,
-                       draft->path, (long)getpid(), attempt);
-        descriptor = qm_os_create(draft->draft_path);
-        if (descriptor >= 0 || errno != EEXIST)
-            break;
-    }
-    return descriptor;
+    *draft = (qm_draft){.path = strdup(path), .draft_path = calloc(strlen(path) + NAME_ROOM, 1)};
+    draft->held = qm_os_hold_signals();
+    return draft->path && draft->draft_path ? QM_OK : QM_NOMEM(err);
+}
+
+/* Names the draft anew for as long as the last name was taken. Past that, it has none. mkstemp()
+ * would do, but its mode ignores the user's umask. */
+static bool try_name(qm_draft *draft, int attempt)
+{
+    draft->draft_path[0] = '\0';
+    if (attempt > 0 && (errno != EEXIST || attempt == MOST_ATTEMPTS))
+        return false;
+    const size_t folder = (size_t)(qm_path_name(draft->path) - draft->path);
+    memcpy(draft->draft_path, draft->path, folder);
+    (void)snprintf(draft->draft_path + folder, NAME_ROOM, ".qmill-%ld-%d.part", (long)getpid(),
+                   attempt);
+    return true;
 }
 
 qm_status qm_draft_open(qm_draft *draft, const char *path, qm_error *err)
 {
-    *draft = (qm_draft){0};
+    QM_TRY(start_draft(draft, path, err));
     struct stat info;
     if (qm_os_stat(path, &info)) {
         QM_TRY(require_regular(&info, path, err));
         if (!qm_os_may_write(path))
-            return io_failure(path, "write", err);
+            return qm_file_failure(path, "write", err);
     }
-    const size_t capacity = strlen(path) + 64;
-    draft->path = strdup(path);
-    draft->draft_path = calloc(capacity, 1);
-    if (!draft->path || !draft->draft_path)
-        return QM_NOMEM(err);
-    const int descriptor = create_draft(draft, capacity);
-    if (descriptor < 0) {
-        draft->draft_path[0] = '\0';
-        return io_failure(path, "write", err);
-    }
+    int descriptor = -1;
+    for (int attempt = 0; descriptor < 0 && try_name(draft, attempt); attempt++)
+        descriptor = qm_os_create(draft->draft_path);
+    if (descriptor < 0)
+        return qm_file_failure(path, "write", err);
     draft->stream = fdopen(descriptor, "w+b");
     if (!draft->stream) {
         close(descriptor);
@@ -127,22 +129,39 @@ qm_status qm_draft_open(qm_draft *draft, const char *path, qm_error *err)
     return QM_OK;
 }
 
-qm_status qm_draft_flush(qm_draft *draft, qm_error *err)
+qm_status qm_draft_finish(qm_draft *draft, qm_error *err)
 {
-    if (fflush(draft->stream) != 0 || ferror(draft->stream) || !qm_os_sync(fileno(draft->stream)))
-        return io_failure(draft->path, "write", err);
-    return QM_OK;
+    FILE *stream = draft->stream;
+    if (fflush(stream) != 0 || ferror(stream) || !qm_os_sync(fileno(stream)))
+        return qm_file_failure(draft->path, "write", err);
+    draft->stream = NULL;
+    if (fclose(stream) != 0)
+        return qm_file_failure(draft->path, "write", err);
+    return qm_os_is_ending(draft->held) ? QM_FAIL(err, QM_ERR_CANCELLED, "cancelled") : QM_OK;
 }
 
 qm_status qm_draft_commit(qm_draft *draft, qm_error *err)
 {
-    QM_TRY(qm_draft_flush(draft, err));
-    const bool closed = fclose(draft->stream) == 0;
-    draft->stream = NULL;
-    if (!closed || !qm_os_rename(draft->draft_path, draft->path))
-        return io_failure(draft->path, "write", err);
-    draft->draft_path[0] = '\0';
+    if (draft->stream)
+        QM_TRY(qm_draft_finish(draft, err));
+    if (!qm_os_rename(draft->draft_path, draft->path))
+        return qm_file_failure(draft->path, "write", err);
+    qm_draft_keep(draft);
     return QM_OK;
+}
+
+qm_status qm_draft_twin(const qm_draft *draft, qm_draft *twin, qm_error *err)
+{
+    QM_TRY(start_draft(twin, draft->path, err));
+    for (int attempt = 0; try_name(twin, attempt); attempt++)
+        if (qm_os_link(draft->draft_path, twin->draft_path))
+            return QM_OK;
+    return errno == ENOSPC ? qm_file_failure(draft->path, "write", err) : QM_OK;
+}
+
+void qm_draft_keep(qm_draft *draft)
+{
+    draft->draft_path[0] = '\0';
 }
 
 void qm_draft_close(qm_draft *draft)
@@ -153,5 +172,6 @@ void qm_draft_close(qm_draft *draft)
         qm_os_remove(draft->draft_path);
     free(draft->path);
     free(draft->draft_path);
+    qm_os_let_through(draft->held);
     *draft = (qm_draft){0};
 }

@@ -3,11 +3,14 @@
 #define QM_BASE_FOLDER_H
 
 #include "base/memory.h"
+#include "base/os.h"
 
-/* Files are written in a hidden folder inside `path`, and move out of it together. */
+/* Files are written in a hidden folder inside `path`, and move out of it together. Signals that
+ * would end the process wait until it is closed. */
 typedef struct {
     const char *path, *staging;
     bool created; /* `path` did not exist before */
+    qm_signals held;
     QM_VEC(const char *) protected_files;
     qm_arena arena;
 } qm_folder;

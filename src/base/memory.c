@@ -29,8 +29,8 @@ void *qm_arena_alloc(qm_arena *arena, size_t count, size_t size)
         return NULL;
     bytes = qm_round_up(QM_MAX(bytes, 1), alignof(max_align_t));
     if (!arena->blocks || bytes > arena->capacity - arena->used) {
-#ifdef __SANITIZE_ADDRESS__
-        const size_t capacity = bytes; /* a block each, so that overruns are seen */
+#if defined __SANITIZE_ADDRESS__ || defined QM_BLOCK_EACH
+        const size_t capacity = bytes; /* so that overruns are seen, and each can be made to fail */
 #else
         const size_t capacity = QM_MAX(bytes, BLOCK_BYTES);
 #endif

@@ -22,7 +22,18 @@ int qm_os_create(const char *path);
 bool qm_os_sync(int descriptor);
 /* Replaces what is at `to`, in one step. The file is closed. */
 bool qm_os_rename(const char *from, const char *to);
+/* Gives a file a second name. Not every file system can. */
+bool qm_os_link(const char *from, const char *to);
 void qm_os_remove(const char *path);
+
+/* A set of the signals by which a process is asked to end, such as Ctrl-C's. */
+typedef unsigned qm_signals;
+/* Holds back in this thread, and in those that it starts, each that would end the process at once.
+ * Gives those that were not held already. */
+qm_signals qm_os_hold_signals(void);
+/* Whether one of them has come, so that the process ends once they are let through. */
+bool qm_os_is_ending(qm_signals held);
+void qm_os_let_through(qm_signals held);
 
 /* Read-only, and it outlasts the descriptor. `size` is not 0. */
 const void *qm_os_map(int descriptor, size_t size);

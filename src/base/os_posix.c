@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -42,9 +43,59 @@ bool qm_os_rename(const char *from, const char *to)
     return rename(from, to) == 0;
 }
 
+bool qm_os_link(const char *from, const char *to)
+{
+    return linkat(AT_FDCWD, from, AT_FDCWD, to, AT_SYMLINK_FOLLOW) == 0;
+}
+
 void qm_os_remove(const char *path)
 {
     unlink(path);
+}
+
+/* A qm_signals has a bit for each. */
+static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
+enum { ENDINGS = sizeof endings / sizeof *endings };
+
+static qm_signals among(const sigset_t *set)
+{
+    qm_signals signals = 0;
+    for (unsigned i = 0; i < ENDINGS; i++)
+        signals |= (unsigned)(sigismember(set, endings[i]) == 1) << i;
+    return signals;
+}
+
+/* Gives those that were blocked before. */
+static qm_signals change_mask(int how, qm_signals signals)
+{
+    sigset_t set, before;
+    sigemptyset(&set);
+    for (unsigned i = 0; i < ENDINGS; i++)
+        if (signals >> i & 1)
+            sigaddset(&set, endings[i]);
+    return pthread_sigmask(how, &set, &before) == 0 ? among(&before) : 0;
+}
+
+qm_signals qm_os_hold_signals(void)
+{
+    qm_signals fatal = 0;
+    for (unsigned i = 0; i < ENDINGS; i++) {
+        struct sigaction action;
+        if (sigaction(endings[i], NULL, &action) == 0 && action.sa_handler == SIG_DFL)
+            fatal |= 1U << i;
+    }
+    return fatal & ~change_mask(SIG_BLOCK, fatal);
+}
+
+bool qm_os_is_ending(qm_signals held)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && (among(&pending) & held);
+}
+
+void qm_os_let_through(qm_signals held)
+{
+    change_mask(SIG_UNBLOCK, held);
 }
 
 const void *qm_os_map(int descriptor, size_t size)

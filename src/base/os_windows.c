@@ -35,6 +35,9 @@ static void set_errno(void)
     case ERROR_USER_MAPPED_FILE:
         errno = EACCES;
         break;
+    case ERROR_ALREADY_EXISTS:
+        errno = EEXIST;
+        break;
     case ERROR_NOT_ENOUGH_MEMORY:
         errno = ENOMEM;
         break;
@@ -93,11 +96,38 @@ bool qm_os_rename(const char *from, const char *to)
     return false;
 }
 
+bool qm_os_link(const char *from, const char *to)
+{
+    wide_path wide_from, wide_to;
+    if (!widen(from, &wide_from) || !widen(to, &wide_to))
+        return false;
+    if (CreateHardLinkW(wide_to.text, wide_from.text, NULL))
+        return true;
+    set_errno();
+    return false;
+}
+
 void qm_os_remove(const char *path)
 {
     wide_path wide;
     if (widen(path, &wide))
         DeleteFileW(wide.text);
+}
+
+/* Windows handles Ctrl-C on a thread of its own, which another cannot hold back. */
+qm_signals qm_os_hold_signals(void)
+{
+    return 0;
+}
+
+bool qm_os_is_ending(qm_signals held)
+{
+    return held != 0;
+}
+
+void qm_os_let_through(qm_signals held)
+{
+    (void)held;
 }
 
 const void *qm_os_map(int descriptor, size_t size)

@@ -137,8 +137,11 @@ qm_status qm_threads_start(qm_threads *threads, size_t count, qm_error *err)
         return QM_NOMEM(err);
     *p = (pool){
         .lock = PTHREAD_MUTEX_INITIALIZER, .woken = PTHREAD_COND_INITIALIZER, .process = getpid()};
+    /* Followers never take these, or the leader could not hold them back while it writes a file. */
+    const qm_signals held = qm_os_hold_signals();
     while (p->count + 1 < count && pthread_create(&p->followers[p->count], NULL, follow, p) == 0)
         p->count++;
+    qm_os_let_through(held);
     if (p->count + 1 == count)
         return QM_OK;
     qm_threads_stop(threads);

@@ -1,6 +1,5 @@
 #include "cli/budget.h"
 
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +8,7 @@
 #include "cli/inputs.h"
 
 typedef struct {
-    char text[2 * PATH_MAX];
+    char text[64];
 } phrase;
 
 bool has_budget(const cli *c)
@@ -55,31 +54,24 @@ exit_code read_budget(const cli *c, qm_quantize_options *options)
     return EXIT_DONE;
 }
 
-static phrase recipe_path(const cli *c)
+file_path recipe_path(const cli *c)
 {
     static const char extension[] = ".onnx";
     const char *output = c->values[FLAG_OUTPUT];
     size_t length = strlen(output);
     if (length > strlen(extension) && strcmp(output + length - strlen(extension), extension) == 0)
         length -= strlen(extension);
-    phrase path;
+    file_path path;
     (void)snprintf(path.text, sizeof path.text, "%.*s.recipe.yaml", (int)length, output);
     return path;
 }
 
-exit_code prepare_budget(cli *c, qm_quantize_options *options)
+exit_code open_validation(cli *c, qm_quantize_options *options)
 {
-    if (has_budget(c))
-        CLI_TRY(check_path(c, recipe_path(c).text));
     if (c->values[FLAG_VALIDATION])
         CLI_TRY(open_samples(c, FLAG_VALIDATION, &c->validation));
     options->validation = c->validation;
     return EXIT_DONE;
-}
-
-exit_code write_recipe(const cli *c, const qm_budget_report *budget)
-{
-    return write_file(recipe_path(c).text, budget->recipe);
 }
 
 static phrase reached(const cli *c, const qm_budget_report *budget)

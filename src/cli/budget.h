@@ -2,6 +2,7 @@
 #ifndef QM_CLI_BUDGET_H
 #define QM_CLI_BUDGET_H
 
+#include "cli/files.h"
 #include "cli/output.h"
 
 #define BUDGET_FLAGS                                                                               \
@@ -9,11 +10,11 @@
 
 bool has_budget(const cli *c);
 exit_code read_budget(const cli *c, qm_quantize_options *options);
-/* Opens --validation, and refuses a place where the recipe cannot go. The model is open. */
-exit_code prepare_budget(cli *c, qm_quantize_options *options);
+/* The model is open. */
+exit_code open_validation(cli *c, qm_quantize_options *options);
 
-/* Writes the recipe beside the file of -o. */
-exit_code write_recipe(const cli *c, const qm_budget_report *budget);
+/* Where the budget's recipe goes: beside the file of -o. */
+file_path recipe_path(const cli *c);
 void print_budget(const cli *c, const qm_budget_report *budget);
 json_t *json_budget(const cli *c, const qm_budget_report *budget);
 /* Says how close it came. */

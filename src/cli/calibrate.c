@@ -1,3 +1,4 @@
+#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
@@ -7,8 +8,8 @@ static exit_code calibrate(cli *c)
     qm_quantize_options options;
     CLI_TRY(read_quantize_options(c, &options));
     CLI_TRY(open_model(c, 0));
-    CLI_TRY(check_output(c, ""));
     CLI_TRY(open_data(c, FLAG_CALIB));
+    CLI_TRY(check_outputs(c, &c->values[FLAG_OUTPUT], 1));
     options.progress = show_progress(c);
     const char *path = c->values[FLAG_OUTPUT];
     size_t samples;

@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
@@ -68,9 +69,9 @@ static exit_code compare(cli *c)
     CLI_TRY(flag_count(c, FLAG_THREADS, &options.threads));
     CLI_TRY(open_model(c, 0));
     CLI_TRY(open_model(c, 1));
-    if (options.html)
-        CLI_TRY(check_path(c, c->values[FLAG_HTML]));
     CLI_TRY(open_data(c, FLAG_DATA));
+    if (options.html)
+        CLI_TRY(check_outputs(c, &c->values[FLAG_HTML], 1));
     options.engine = (qm_engine_kind)engine;
     options.progress = show_progress(c);
     const qm_comparison *result;
@@ -78,7 +79,7 @@ static exit_code compare(cli *c)
         outcome(c, qm_compare(c->models[0], c->models[1], c->data, &options, &result, &c->err)));
     c->report = result;
     if (options.html)
-        CLI_TRY(write_file(c->values[FLAG_HTML], result->html));
+        CLI_TRY(write_file(c, c->values[FLAG_HTML], result->html, NULL));
     if (c->values[FLAG_JSON])
         return print_as_json(result);
     print_summary(result);

@@ -1,13 +1,8 @@
 #include "cli/inputs.h"
 
-#include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "cli/flags.h"
 #include "cli/output.h"
@@ -147,56 +142,4 @@ exit_code read_quantize_options(cli *c, qm_quantize_options *options)
     options->effort = (qm_effort)effort;
     options->policy = (qm_policy)(QM_POLICY_CONSERVATIVE + policy);
     return EXIT_DONE;
-}
-
-static bool is_same_file(const struct stat *file, const char *path)
-{
-    struct stat other;
-    return path && stat(path, &other) == 0 && other.st_dev == file->st_dev &&
-           other.st_ino == file->st_ino;
-}
-
-/* NULL unless the file is one that the command reads. */
-static const char *input_named(const cli *c, const struct stat *file)
-{
-    static const flag_id readers[] = {FLAG_CALIB,  FLAG_INPUT,  FLAG_DATA,  FLAG_VALIDATION,
-                                      FLAG_LABELS, FLAG_TARGET, FLAG_RECIPE};
-    for (size_t i = 0; i < COUNT(readers); i++)
-        if (is_same_file(file, c->values[readers[i]]))
-            return c->values[readers[i]];
-    for (size_t i = 0; i < COUNT(c->stats) && c->stats[i]; i++)
-        if (is_same_file(file, c->stats[i]))
-            return c->stats[i];
-    const char *path;
-    for (size_t m = 0; m < COUNT(c->models) && c->models[m]; m++)
-        for (size_t i = 0; (path = qm_model_file(c->models[m], i)); i++)
-            if (is_same_file(file, path))
-                return path;
-    return NULL;
-}
-
-exit_code check_output(const cli *c, const char *suffix)
-{
-    char path[2 * PATH_MAX];
-    (void)snprintf(path, sizeof path, "%s%s", c->values[FLAG_OUTPUT], suffix);
-    return check_path(c, path);
-}
-
-exit_code check_path(const cli *c, const char *path)
-{
-    struct stat file;
-    const bool exists = stat(path, &file) == 0;
-    const char *input = exists ? input_named(c, &file) : NULL;
-    if (input) {
-        complain("%s: the output would overwrite the input %s", path, input);
-        return EXIT_FAILED;
-    }
-    char *copy = strdup(path);
-    int problem = !copy ? ENOMEM : access(dirname(copy), W_OK) == 0 ? 0 : errno;
-    free(copy);
-    if (exists && S_ISDIR(file.st_mode))
-        problem = EISDIR;
-    if (problem)
-        complain("%s: cannot write: %s", path, strerror(problem));
-    return problem ? EXIT_FAILED : EXIT_DONE;
 }

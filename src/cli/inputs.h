@@ -13,9 +13,5 @@ exit_code open_samples(cli *c, flag_id flag, qm_data **out);
 exit_code open_session(cli *c);
 /* Reads --target and the flags that steer the quantizer. */
 exit_code read_quantize_options(cli *c, qm_quantize_options *options);
-/* Refuses, before any work, the file of -o with this suffix if it cannot be written or is one of
- * the inputs. The first model is open. */
-exit_code check_output(const cli *c, const char *suffix);
-exit_code check_path(const cli *c, const char *path);
 
 #endif

@@ -1,17 +1,13 @@
 #include "cli/output.h"
 
-#include <errno.h>
 #include <float.h>
-#include <limits.h>
 #include <math.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-static volatile sig_atomic_t caught_signal;
 static bool bar_is_showing;
 
 static void clear_bar(void)
@@ -123,30 +119,16 @@ json_t *json_tensors(const qm_tensor_report *const *tensors, size_t count)
 
 exit_code print_json(json_t *value)
 {
-    if (!value) {
+    const bool dumped =
+        value &&
+        json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(FLT_DECIMAL_DIG)) == 0;
+    json_decref(value);
+    if (!dumped && !ferror(stdout)) { /* which main() reports */
         complain("out of memory");
         return EXIT_FAILED;
     }
-    /* main() finds out whether standard output took it. */
-    (void)json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(FLT_DECIMAL_DIG));
     putchar('\n');
-    json_decref(value);
     return EXIT_DONE;
-}
-
-exit_code write_file(const char *path, const char *text)
-{
-    char draft[2 * PATH_MAX];
-    (void)snprintf(draft, sizeof draft, "%s.%ld.draft", path, (long)getpid());
-    FILE *stream = fopen(draft, "wx");
-    const bool written =
-        stream && fputs(text, stream) >= 0 && fflush(stream) == 0 && fsync(fileno(stream)) == 0;
-    if (stream && fclose(stream) == 0 && written && rename(draft, path) == 0)
-        return EXIT_DONE;
-    complain("%s: cannot write: %s", path, strerror(errno));
-    if (stream)
-        (void)remove(draft);
-    return EXIT_FAILED;
 }
 
 size_t find_worst_layers(const qm_comparison *comparison, const qm_layer_report **worst,
@@ -181,28 +163,12 @@ static bool draw_bar(void *user, const char *stage, size_t done, size_t total)
                       (int)((size_t)width * done / total), bar, done, total);
         bar_is_showing = true;
     }
-    return !caught_signal;
-}
-
-static void note_signal(int number)
-{
-    caught_signal = number;
+    return true;
 }
 
 qm_progress show_progress(cli *c)
 {
-    /* A second signal ends the process at once. */
-    const struct sigaction action = {.sa_handler = note_signal,
-                                     .sa_flags = SA_RESETHAND | SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
     return (qm_progress){draw_bar, c};
-}
-
-void honour_interrupt(void)
-{
-    if (caught_signal)
-        (void)raise(caught_signal);
 }
 
 double seconds_now(void)

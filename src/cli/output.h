@@ -29,18 +29,13 @@ json_t *json_extend(json_t *array, json_t *item);
 /* Prints and frees the value. */
 exit_code print_json(json_t *value);
 
-/* Whole or not at all. */
-exit_code write_file(const char *path, const char *text);
-
 /* Picks out the layers with the most error of their own, worst first, and returns how many. */
 size_t find_worst_layers(const qm_comparison *comparison, const qm_layer_report **worst,
                          size_t most);
 const char *layer_title(const qm_layer_report *layer);
 
-/* A bar, if standard error is a terminal. It also lets Ctrl-C stop the work cleanly. */
+/* A bar, if standard error is a terminal. */
 qm_progress show_progress(cli *c);
-/* If Ctrl-C was pressed, ends the process by that signal, as the shell expects. */
-void honour_interrupt(void);
 
 double seconds_now(void);
 

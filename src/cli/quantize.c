@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "cli/budget.h"
+#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
@@ -117,17 +118,32 @@ static void warn_of_floats(const qm_model *model, port_fn *port_at, const char *
                 kind, port->name, why);
 }
 
+static exit_code check_files(const cli *c)
+{
+    file_path data; /* whether that is needed is known only at the end */
+    (void)snprintf(data.text, sizeof data.text, "%s.data", c->values[FLAG_OUTPUT]);
+    const file_path recipe = recipe_path(c);
+    const char *const paths[] = {c->values[FLAG_OUTPUT], data.text, recipe.text};
+    return check_outputs(c, paths, COUNT(paths) - !has_budget(c));
+}
+
+static exit_code save(cli *c)
+{
+    const qm_save_options options = {sizeof options,
+                                     .external_data = c->values[FLAG_EXTERNAL_DATA]};
+    return outcome(c, qm_model_save(c->models[1], c->values[FLAG_OUTPUT], &options, &c->err));
+}
+
 static exit_code quantize(cli *c)
 {
     qm_quantize_options options;
     CLI_TRY(read_quantize_options(c, &options));
     CLI_TRY(read_budget(c, &options));
     CLI_TRY(open_model(c, 0));
-    CLI_TRY(check_output(c, ""));
-    CLI_TRY(check_output(c, ".data")); /* whether that is needed is known only at the end */
     if (c->values[FLAG_CALIB])
         CLI_TRY(open_data(c, FLAG_CALIB));
-    CLI_TRY(prepare_budget(c, &options));
+    CLI_TRY(open_validation(c, &options));
+    CLI_TRY(check_files(c));
     options.progress = show_progress(c);
 
     const bool silent = c->values[FLAG_QUIET] && !c->values[FLAG_JSON];
@@ -144,14 +160,12 @@ static exit_code quantize(cli *c)
         return wrong_call(c, "%s; give --calib DATA", c->err.message);
     CLI_TRY(outcome(c, status));
     const qm_budget_report *budget = report ? report->budget : NULL;
-    if (budget)
-        CLI_TRY(write_recipe(c, budget));
+    CLI_TRY(budget ? write_file(c, recipe_path(c).text, budget->recipe, budget->met ? save : NULL)
+                   : save(c));
     if (budget && !budget->met && c->values[FLAG_JSON])
         CLI_TRY(print_as_json(c, report));
     if (budget && !budget->met)
         return budget_missed(c, budget);
-    const qm_save_options save = {sizeof save, .external_data = c->values[FLAG_EXTERNAL_DATA]};
-    CLI_TRY(outcome(c, qm_model_save(c->models[1], c->values[FLAG_OUTPUT], &save, &c->err)));
     if (options.io) {
         warn_of_floats(c->models[1], qm_model_input, "input", "it is unread, or a setting");
         warn_of_floats(c->models[1], qm_model_output, "output", "no node computes it");

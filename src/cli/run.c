@@ -1,3 +1,4 @@
+#include "cli/files.h"
 #include "cli/flags.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
@@ -28,10 +29,10 @@ static exit_code run(cli *c)
     CLI_TRY(open_model(c, 0));
     if (!c->values[FLAG_INPUT] && qm_model_input_count(c->models[0]) > 0)
         return wrong_call(c, "run needs --input DATA");
-    CLI_TRY(check_output(c, ""));
     CLI_TRY(open_session(c));
     if (c->values[FLAG_INPUT])
         CLI_TRY(open_data(c, FLAG_INPUT));
+    CLI_TRY(check_outputs(c, &c->values[FLAG_OUTPUT], 1));
     const qm_progress progress = show_progress(c);
     CLI_TRY(outcome(
         c, qm_session_run_data(c->session, c->data, c->values[FLAG_OUTPUT], &progress, &c->err)));

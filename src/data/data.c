@@ -91,6 +91,12 @@ qm_source *qm_data_source(qm_data *data)
     return &data->source;
 }
 
+const char *qm_data_file(const qm_data *data, size_t index)
+{
+    const qm_listing *files = data->source.files;
+    return files && index < files->count ? files->items[index].path : NULL;
+}
+
 const qm_listing *qm_data_images(const qm_data *data)
 {
     return data->source.images;

@@ -25,6 +25,7 @@ static qm_status open_files(qm_source *source, const char *path, const qm_data_o
     if (!files)
         return QM_NOMEM(err);
     QM_TRY(qm_listing_read(path, &source->arena, files, err));
+    source->files = files;
     if (files->kind == QM_FILES_IMAGES) {
         QM_TRY_AT(qm_source_open_images(source, files, &options, err), err, "%s", path);
         return QM_OK;

@@ -34,6 +34,7 @@ typedef struct {
     /* Set by that function. */
     size_t sample_count, row_count;
     qm_join join;
+    const qm_listing *files;  /* NULL unless the samples come from files */
     const qm_listing *images; /* the file behind each item; NULL unless the items are images */
     void *state;
     /* `index` is 0, or one more than last time. */

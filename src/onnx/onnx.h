@@ -24,6 +24,6 @@ qm_status qm_onnx_serialize(const qm_module *module, void *buffer, size_t size, 
 void qm_onnx_declare(qm_value *value);
 
 /* The size of the module as one file. */
-size_t qm_onnx_size(const qm_module *module);
+qm_status qm_onnx_size(const qm_module *module, size_t *size, qm_error *err);
 
 #endif

@@ -216,11 +216,12 @@ static void put_model(qm_sink *sink, const qm_module *module)
     qm_put_nested(sink, QM_MODEL_GRAPH, put_graph, module->graph);
 }
 
-size_t qm_onnx_size(const qm_module *module)
+qm_status qm_onnx_size(const qm_module *module, size_t *size, qm_error *err)
 {
     qm_sink counter = qm_sink_make(NULL, NULL, NULL);
     put_model(&counter, module);
-    return counter.model.size;
+    *size = counter.model.size;
+    return counter.out_of_memory ? QM_NOMEM(err) : QM_OK;
 }
 
 qm_status qm_onnx_serialize(const qm_module *module, void *buffer, size_t size, qm_error *err)
@@ -228,43 +229,85 @@ qm_status qm_onnx_serialize(const qm_module *module, void *buffer, size_t size, 
     qm_sink sink = qm_sink_make(NULL, NULL, NULL);
     sink.model = (qm_outlet){.memory = buffer, .capacity = size};
     put_model(&sink, module);
-    /* The sizes differ only if memory ran out while counting. */
-    return sink.out_of_memory || sink.model.size != size ? QM_NOMEM(err) : QM_OK;
+    return sink.out_of_memory ? QM_NOMEM(err) : QM_OK;
+}
+
+static qm_status fill(const qm_module *module, FILE *model, FILE *data, const char *data_path,
+                      qm_error *err)
+{
+    qm_sink sink = qm_sink_make(model, data, data_path ? qm_path_name(data_path) : NULL);
+    put_model(&sink, module);
+    return sink.out_of_memory ? QM_NOMEM(err) : QM_OK;
+}
+
+/* Two files cannot be replaced in one step, and an earlier model must never meet the new data. So
+ * it first gives way to a bridge: the new model, with its data under a second name. */
+typedef struct {
+    qm_draft model, data, twin, bridge;
+} drafts;
+
+static qm_status build_bridge(const qm_module *module, drafts *d, qm_error *err)
+{
+    QM_TRY(qm_draft_twin(&d->data, &d->twin, err));
+    const qm_draft *data = d->twin.draft_path[0] ? &d->twin : &d->data;
+    QM_TRY(qm_draft_open(&d->bridge, d->model.path, err));
+    QM_TRY(fill(module, d->bridge.stream, NULL, data->draft_path, err));
+    return qm_draft_finish(&d->bridge, err);
+}
+
+static qm_status commit_pair(drafts *d, qm_error *err)
+{
+    QM_TRY(qm_draft_commit(&d->data, err));
+    return qm_draft_commit(&d->model, err);
+}
+
+static qm_status write_pair(const qm_module *module, drafts *d, const char *data_path,
+                            qm_error *err)
+{
+    struct stat info;
+    const bool replaces = qm_os_stat(d->model.path, &info) && qm_os_stat(data_path, &info);
+    QM_TRY(qm_draft_open(&d->data, data_path, err));
+    QM_TRY(fill(module, d->model.stream, d->data.stream, data_path, err));
+    QM_TRY(qm_draft_finish(&d->data, err));
+    if (replaces)
+        QM_TRY(build_bridge(module, d, err));
+    QM_TRY(qm_draft_finish(&d->model, err));
+    if (replaces)
+        QM_TRY(qm_draft_commit(&d->bridge, err));
+    const qm_status status = commit_pair(d, err);
+    if (status != QM_OK && replaces)
+        qm_draft_keep(&d->twin); /* the bridge stays, and reads it */
+    return status;
 }
 
 static qm_status write_drafts(const qm_module *module, const char *path, const char *data_path,
-                              qm_draft *model, qm_draft *data, qm_error *err)
+                              drafts *d, qm_error *err)
 {
-    QM_TRY(qm_draft_open(model, path, err));
+    QM_TRY(qm_draft_open(&d->model, path, err));
     if (data_path)
-        QM_TRY(qm_draft_open(data, data_path, err));
-    qm_sink sink =
-        qm_sink_make(model->stream, data->stream, data_path ? qm_path_name(data_path) : NULL);
-    put_model(&sink, module);
-    if (sink.out_of_memory)
-        return QM_NOMEM(err);
-    /* Both files are on the disk before either takes its name. */
-    if (data_path) {
-        QM_TRY(qm_draft_flush(model, err));
-        QM_TRY(qm_draft_commit(data, err));
-    }
-    return qm_draft_commit(model, err);
+        return write_pair(module, d, data_path, err);
+    QM_TRY(fill(module, d->model.stream, NULL, NULL, err));
+    return qm_draft_commit(&d->model, err);
 }
 
 qm_status qm_onnx_write(const qm_module *module, const char *path, bool external_data,
                         qm_error *err)
 {
+    size_t size;
+    QM_TRY(qm_onnx_size(module, &size, err));
     qm_arena arena = {0};
     const char *data_path = NULL;
-    if (external_data || qm_onnx_size(module) > INT32_MAX) {
+    if (external_data || size > INT32_MAX) {
         data_path = qm_arena_printf(&arena, "%s.data", path);
         if (!data_path)
             return QM_NOMEM(err);
     }
-    qm_draft model = {0}, data = {0};
-    const qm_status status = write_drafts(module, path, data_path, &model, &data, err);
-    qm_draft_close(&model);
-    qm_draft_close(&data);
+    drafts d = {0};
+    const qm_status status = write_drafts(module, path, data_path, &d, err);
+    qm_draft_close(&d.bridge);
+    qm_draft_close(&d.twin);
+    qm_draft_close(&d.data);
+    qm_draft_close(&d.model);
     qm_arena_free(&arena);
     return status;
 }

@@ -35,8 +35,7 @@ static qm_status make_offer(qm_group *group, const qm_group_plan *plan, qm_offer
                         .output = plan->shared_output ? QM_OUTPUT_SHARED : QM_OUTPUT_OWN,
                         .shared_inputs = plan->shared_output,
                         .float_side_inputs = plan->float_side_inputs};
-    const qm_number_format *const parts[] = {&plan->input, &plan->output, &plan->weight,
-                                             &plan->bias};
+    const qm_number_format *const parts[] = {plan->input, plan->output, plan->weight, plan->bias};
     for (qm_part part = 0; part < QM_PARTS; part++)
         QM_TRY_AT(set_part(config, part, parts[part], err), err, "%s", qm_part_names[part]);
     if (plan->shared_output && !qm_format_meet(&config->input, &config->output, NULL))

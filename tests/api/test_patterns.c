@@ -7,6 +7,7 @@
 #include "support/check.h"
 
 #define NAMES(...) (const char *[]){__VA_ARGS__}, QM_COUNT(((const char *[]){__VA_ARGS__}))
+#define FORMAT(...) (&(qm_number_format){sizeof(qm_number_format), __VA_ARGS__})
 #define NODE(operator, output, ...)                                                                \
     {                                                                                              \
         NULL, operator, NAMES(__VA_ARGS__), NAMES(output), .attribute_count = 0                    \
@@ -180,19 +181,21 @@ TEST(a_bad_replacement_is_refused)
 
 TEST(bad_formats_are_refused)
 {
-    static const struct {
+    const struct {
         qm_group_plan plan;
         const char *words;
     } cases[] = {
-        {{.input = {.dtype = QM_FLOAT64}}, "input: the type is not"},
-        {{.output = {QM_INT8, -200, .max = 127}}, "output: a range of int8 lies within"},
-        {{.bias = {.dtype = QM_INT32}}, "bias: an int32 bias needs integer inputs"},
-        {{.weight = {.dtype = QM_INT8}}, "it has no constant weights"},
-        {{.input = {.dtype = QM_UINT8}, .shared_output = true}, "a shared output needs"},
+        {{.input = FORMAT(.dtype = QM_FLOAT64)}, "input: the type is not"},
+        {{.output = FORMAT(QM_INT8, -200, .max = 127)}, "output: a range of int8 lies within"},
+        {{.bias = FORMAT(.dtype = QM_INT32)}, "bias: an int32 bias needs integer inputs"},
+        {{.weight = FORMAT(.dtype = QM_INT8)}, "it has no constant weights"},
+        {{.input = FORMAT(.dtype = QM_UINT8), .shared_output = true}, "a shared output needs"},
         {{.root = "Conv"}, "the group has no 'Conv'"},
     };
     for (size_t i = 0; i < QM_COUNT(cases); i++)
         expect_plan(cases[i].plan, QM_ERR_FORMAT, cases[i].words);
+    expect_plan((qm_group_plan){.weight = &(qm_number_format){.dtype = QM_INT8}}, QM_ERR_ARGUMENT,
+                "weight: the options' `size` is not set");
 }
 
 int main(void)

@@ -89,7 +89,9 @@ qm_status qm_judge_model(const qm_judge *judge, qm_module *module, bool held_asi
     const qm_quantize_options *options = judge->job->options;
     double reached, limit = options->max_drop;
     if (options->max_bytes) {
-        reached = (double)qm_onnx_size(module);
+        size_t size;
+        QM_TRY(qm_onnx_size(module, &size, err));
+        reached = (double)size;
         limit = (double)options->max_bytes;
     } else if (options->metric.measure) {
         QM_TRY(judge->score(&options->metric, module, &reached, err));
