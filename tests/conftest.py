@@ -25,7 +25,7 @@ class Qmill:
 
     def call(self, *args, **options):
         command = [str(word) for word in (self.binary, *args)]
-        # Tests run side by side, and a pool's threads spin while they wait for each other.
+        # Tests run side by side, and have the processors busy already.
         if args and args[0] in THREADED and not any(w.startswith("--threads") for w in command):
             command.insert(2, "--threads=1")
         return subprocess.run(

@@ -18,7 +18,7 @@ from qmill._files import check_output, temporary_folder
 from qmill._model import Model, ModelLike, as_model
 from qmill._patterns import Builder, Scope, current_scope, custom_pattern_scope
 from qmill._progress import Progress, Reporter, c_progress, reporter_for
-from qmill._settings import Effort, Policy, Settings
+from qmill._settings import Effort, Policy, Settings, files_read
 from qmill._shards import Sample, map_shards, open_samples
 from qmill._targets import Description
 
@@ -52,12 +52,13 @@ def calibrate(
     `quantize(stats=[...])` merges such files. It must get the same model and options.
     """
     loaded = as_model(model)
-    check_output(output, [*loaded._files(), calib, target, recipe])
     with ExitStack() as stack:
         report = stack.enter_context(reporter_for(progress))
         settings = Settings(target, recipe, policy, effort, threads)
         options = settings.c_options(stack, progress=c_progress(report))
-        return _write_statistics(loaded, open_data(calib, loaded, report), options, output)
+        samples = open_data(calib, loaded, report)
+        check_output(output, files_read(loaded, options, samples))
+        return _write_statistics(loaded, samples, options, output)
 
 
 def _shard_statistics(

@@ -1,5 +1,7 @@
 """Taking a quantized model to a device."""
 
+import warnings
+
 from qmill import _c
 from qmill._calls import PathLike, encode, encode_path
 from qmill._model import ModelLike, as_model
@@ -29,6 +31,9 @@ def export(
         )
         handle = as_model(model)._handle
         parts: tuple[Part, ...] = fetch(_c.lib.qm_export, handle, encode_path(folder), options)
+    for part in parts:
+        if part.note:
+            warnings.warn(part.note, stacklevel=2)
     return parts
 
 

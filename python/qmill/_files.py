@@ -1,8 +1,9 @@
 """Files for the library to read in place of what a user holds in memory, and files to write."""
 
 import errno
+import itertools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from qmill._calls import PathLike
@@ -30,15 +31,23 @@ def temporary_folder() -> AbstractContextManager[str]:
     return tempfile.TemporaryDirectory()
 
 
-def check_output(output: PathLike, inputs: Iterable[object]) -> None:
+def files_of(file_at: Callable[..., bytes | None], handle: object) -> list[str]:
+    """All that a function such as qm_model_file lists, in paths that outlast a change of folder."""
+    names = (file_at(handle, index) for index in itertools.count()) if handle else ()
+    return [os.path.abspath(os.fsdecode(name or b"")) for name in itertools.takewhile(bool, names)]
+
+
+def _same_among(path: str, others: Sequence[PathLike]) -> PathLike | None:
+    existing = filter(os.path.exists, others if os.path.exists(path) else ())
+    return next((other for other in existing if os.path.samefile(path, other)), None)
+
+
+def check_output(output: PathLike, inputs: Sequence[PathLike]) -> None:
     """Refuses, before the work is done, an output that cannot be written or is among the inputs."""
     path = os.fspath(output)
+    if same := _same_among(path, inputs):
+        raise FileError(f"{path}: the output would overwrite the input {same}")
     folder = os.path.dirname(path) or os.curdir
-    files = [each for each in inputs if isinstance(each, str | os.PathLike)]
-    for written in filter(os.path.exists, (path, f"{path}.data")):
-        for file in filter(os.path.exists, files):
-            if os.path.samefile(written, file):
-                raise FileError(f"{written}: the output would overwrite the input {file}")
     problems = {
         errno.ENOENT: not os.path.isdir(folder),
         errno.EACCES: not os.access(folder, os.W_OK),
@@ -47,3 +56,14 @@ def check_output(output: PathLike, inputs: Iterable[object]) -> None:
     for number, holds in problems.items():
         if holds:
             raise FileError(f"{path}: cannot write: {os.strerror(number)}")
+
+
+def check_model_output(output: PathLike, inputs: Sequence[PathLike]) -> None:
+    """The same for a model, which may need a file for its external data."""
+    data = f"{os.fsdecode(output)}.data"
+    check_output(output, inputs)
+    check_output(data, inputs)
+    if _same_among(data, [output]):
+        raise FileError(
+            f"{data}: the output would overwrite another: it is the same file as {output}"
+        )

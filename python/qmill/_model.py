@@ -1,7 +1,6 @@
 """A model that the library has read."""
 
 import ctypes
-import itertools
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -13,6 +12,7 @@ from qmill._arrays import TYPE_NAMES, Shape, read_shape, shape_of
 from qmill._calls import Handle, PathLike, call, decode, encode, encode_path
 from qmill._custom_op import CustomOp, c_custom_op
 from qmill._errors import ArgumentError
+from qmill._files import check_model_output, files_of
 
 
 class ModelProto(Protocol):
@@ -71,17 +71,31 @@ class Model:
         for name, op in (ops or {}).items():
             handle.borrowed.append(c_custom_op(name, op))
             call(_c.lib.qm_model_add_op, handle, handle.borrowed[-1])
-        self._adopt(handle, states or {}, ops or {})
+        files = (
+            source._files if isinstance(source, Model) else files_of(_c.lib.qm_model_file, handle)
+        )
+        self._adopt(handle, states or {}, ops or {}, files)
 
-    def _adopt(self, handle: Handle, states: Mapping[str, str], ops: Mapping[str, Any]) -> None:
+    def _adopt(
+        self,
+        handle: Handle,
+        states: Mapping[str, str],
+        ops: Mapping[str, Any],
+        files: Sequence[PathLike],
+    ) -> None:
         for output, state in states.items():
             call(_c.lib.qm_model_add_state, handle, encode(output), encode(state))
         self._handle, self._states, self._ops = handle, dict(states), dict(ops)
+        self._files: Sequence[PathLike] = files  # that it was made from
         self.inputs = _ports(_c.lib.qm_model_input, handle)
         self.outputs = _ports(_c.lib.qm_model_output, handle)
 
     def save(self, path: PathLike, *, external_data: bool = False) -> None:
-        """Writes the model whole or not at all. External data goes to PATH.data, as past 2 GB."""
+        """Writes the model whole or not at all, and never over a file that it was made from.
+
+        External data goes to PATH.data, as it always does past 2 GB.
+        """
+        check_model_output(path, self._files)
         options = _c.sized(_c.SaveOptions, external_data=external_data)
         call(_c.lib.qm_model_save, self._handle, encode_path(path), options)
 
@@ -100,10 +114,6 @@ class Model:
 
     def _fed_inputs(self) -> list[Port]:
         return [port for port in self.inputs if port.name not in self._states.values()]
-
-    def _files(self) -> list[str]:
-        names = (_c.lib.qm_model_file(self._handle, index) for index in itertools.count())
-        return [os.fsdecode(name) for name in itertools.takewhile(bool, names)]
 
 
 def as_model(source: ModelLike, example: Any = None) -> Model:

@@ -6,7 +6,7 @@ import ctypes
 import operator
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,13 +17,13 @@ from qmill._callbacks import giving_status
 from qmill._calls import Handle, PathLike, choice, count, encode_path
 from qmill._data import Data, open_data
 from qmill._errors import ArgumentError, Error
-from qmill._files import check_output
+from qmill._files import check_model_output
 from qmill._labels import Labels, open_labelled
 from qmill._model import Model, ModelLike, as_model, serialize
 from qmill._nodes import c_array
 from qmill._progress import Progress, c_progress, reporter_for
 from qmill._reports import QuantizeReport, fetch
-from qmill._settings import Effort, Policy, Settings
+from qmill._settings import Effort, Policy, Settings, files_read
 from qmill._targets import Description
 
 if TYPE_CHECKING:
@@ -101,9 +101,6 @@ def quantize(
     """
     original = as_model(model, example)
     paths = [stats] if isinstance(stats, str | os.PathLike) else list(stats)
-    if output is not None:
-        inputs = [calib, validation, labels, target, recipe, *paths]
-        check_output(output, [*original._files(), *inputs])
     has_budget = any(each is not None for each in (min_sqnr, max_drop, max_bytes))
     if executor and (calib is None or mode != "static" or has_budget):
         raise ArgumentError("an executor calibrates: it needs data, the static mode and no budget")
@@ -130,19 +127,26 @@ def quantize(
             raise ArgumentError("there are labels, but no data")
         if calib is not None:
             samples = held_out if validation is None else open_data(calib, original, report)
+        _name_statistics(options, paths)
+        inputs = files_read(original, options, samples, held_out)
+        if output is not None:
+            check_model_output(output, inputs)
         if executor and samples:
             taken, samples = calibrate_on(executor, original, samples, settings, report, stack)
-            paths += taken
+            _name_statistics(options, [*paths, *taken])
         if held_out and validation is not None:
             options.validation = held_out.pointer
-        options.stats = c_array(ctypes.c_char_p, [encode_path(path) for path in paths])
-        options.stats_count = len(paths)
-        result = _run(original, samples, options)
+        result = _run(original, samples, options, inputs)
 
-    _judge(result)
+    _judge(result, io)
     if output is not None:
         result.save(output)
     return result
+
+
+def _name_statistics(options: Any, paths: Sequence[PathLike]) -> None:
+    options.stats = c_array(ctypes.c_char_p, [encode_path(path) for path in paths])
+    options.stats_count = len(paths)
 
 
 def _budget(
@@ -174,21 +178,36 @@ def _budget(
     return {**fields, "metric": _c.Metric(_c.MetricFn(giving_status(measure)))}
 
 
-def _run(original: Model, samples: Handle | None, options: Any) -> QuantizedModel:
+def _run(
+    original: Model, samples: Handle | None, options: Any, inputs: Sequence[PathLike]
+) -> QuantizedModel:
     handle = Handle(_c.lib.qm_model_free, original)
     result = QuantizedModel.__new__(QuantizedModel)
     result.report = fetch(_c.lib.qm_quantize, original._handle, samples, options, handle.pointer)
-    result._adopt(handle, original._states, original._ops)
+    result._adopt(handle, original._states, original._ops, inputs)
     return result
 
 
-def _judge(result: QuantizedModel) -> None:
+def _float_ports(model: Model) -> list[str]:
+    kinds = (
+        ("input", model.inputs, "it is unread, or a setting"),
+        ("output", model.outputs, "no node computes it"),
+    )
+    return [
+        f"{kind} {port.name!r} stays float: {why}, or is paired as a state with one that stays so"
+        for kind, ports, why in kinds
+        for port in ports
+        if "float" in port.dtype
+    ]
+
+
+def _judge(result: QuantizedModel, io: str) -> None:
     report = result.report
     if report.budget and not report.budget.met:
         error = BudgetError(f"the budget cannot be met; the closest is {report.budget.reached:.6g}")
         error.model = result
         raise error
-    doubts = []
+    doubts = [] if io == "float" else _float_ports(result)
     if report.layers_quantized == 0:
         doubts.append("the model has no convolution or matrix product that could be quantized")
     if report.blank_samples:

@@ -14,7 +14,7 @@ from qmill._callbacks import call_with_callbacks
 from qmill._calls import Handle, PathLike, choice, count, decode, encode, encode_path, error_of
 from qmill._data import Data, open_data
 from qmill._errors import ArgumentError, DataError
-from qmill._files import check_output
+from qmill._files import check_output, files_of
 from qmill._model import ModelLike, Port, as_model
 from qmill._progress import Progress, c_progress, reporter_for
 from qmill._reports import Step, fetch
@@ -119,9 +119,9 @@ class Session:
 
     def run_data(self, data: Data, output: PathLike, *, progress: Progress = None) -> None:
         """Runs every sample, feeding states back, and writes the outputs to a .npz file."""
-        check_output(output, [data, *self._model._files()])
         with reporter_for(progress) as report:
             samples = open_data(data, self._model, report)
+            check_output(output, [*self._model._files, *files_of(_c.lib.qm_data_file, samples)])
             arguments = (self._handle, samples, encode_path(output), c_progress(report))
             with self._lock:
                 call_with_callbacks(_c.lib.qm_session_run_data, *arguments)

@@ -5,7 +5,9 @@ from contextlib import ExitStack
 from typing import Any, Literal, NamedTuple
 
 from qmill import _c
-from qmill._calls import choice, count
+from qmill._calls import Handle, PathLike, choice, count
+from qmill._files import files_of
+from qmill._model import Model
 from qmill._patterns import current_scope
 from qmill._targets import Description, load_recipe, load_target, with_absolute_paths
 
@@ -47,3 +49,15 @@ class Settings(NamedTuple):
         return self._replace(
             target=anchored(self.target), recipe=anchored(self.recipe), threads=self.threads or 1
         )
+
+
+def files_read(model: Model, options: Any, *data: Handle | None) -> list[PathLike]:
+    """The files behind the model, a qm_quantize_options and samples."""
+    named = [options.labels, *options.stats[: options.stats_count]]
+    return [
+        *model._files,
+        *files_of(_c.lib.qm_target_file, options.target),
+        *files_of(_c.lib.qm_recipe_file, options.recipe),
+        *(path for samples in data for path in files_of(_c.lib.qm_data_file, samples)),
+        *(os.path.abspath(os.fsdecode(path)) for path in named if path),
+    ]

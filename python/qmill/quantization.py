@@ -12,7 +12,7 @@ from typing import Any
 import qmill
 from qmill._calls import PathLike
 from qmill._errors import DataError, UnsupportedError
-from qmill._files import check_output, temporary_file
+from qmill._files import check_model_output, temporary_file
 from qmill._model import ModelLike, as_model
 from qmill._targets import as_yaml
 
@@ -134,6 +134,27 @@ def _ops_at_hand(model: qmill.Model, ops: Sequence[str]) -> list[str]:
     return [op for op in ops if op in remaining or (op in qmill.operators(model) and answers(op))]
 
 
+def _refuse_ignored(
+    model: qmill.Model,
+    result: qmill.QuantizedModel,
+    ops: Sequence[str],
+    nodes: Sequence[str],
+    excluded: Sequence[str],
+) -> None:
+    """Refuses a node that was asked for and stayed float, and an operator whose nodes all did."""
+    floats = [node.name for node in qmill.inspect(result).nodes if node.platform == "fp32"]
+    reasons = dict.fromkeys(floats, "this mode quantizes only products, tables and recurrences")
+    reasons |= {node.name: node.reason for node in result.report.left_float}
+    groups = [[name] for name in nodes]
+    if ops and not nodes:
+        present = qmill.inspect(model).nodes
+        groups = [[node.name for node in present if node.op == op] for op in ops]
+    for group in groups:
+        asked = [name for name in group if name not in excluded]
+        if asked and all(name in reasons for name in asked):
+            raise UnsupportedError(f"qmill cannot quantize node '{asked[0]}': {reasons[asked[0]]}")
+
+
 def _quantize(
     model_input: ModelLike,
     model_output: PathLike,
@@ -144,7 +165,7 @@ def _quantize(
     **options: Any,
 ) -> None:
     model = as_model(model_input)
-    check_output(model_output, model._files())
+    check_model_output(model_output, model._files)
     asked_ops, nodes, excluded = (list(each or ()) for each in choice)
     ops = _ops_at_hand(model, asked_ops) if asked_ops else []
     if asked_ops and not ops:
@@ -159,10 +180,7 @@ def _quantize(
             rules.append({"name": excluded, "platform": "fp32"})
         recipe = {"overrides": rules} if rules else None
         result = qmill.quantize(model, target=target, recipe=recipe, **options)
-    for node in result.report.left_float:
-        is_conv = options.get("mode") == "dynamic" and node.op == "Conv" and node.op in ops
-        if node.name not in excluded and (node.name in nodes or (is_conv and not nodes)):
-            raise UnsupportedError(f"qmill cannot quantize node '{node.name}': {node.reason}")
+    _refuse_ignored(model, result, ops, nodes, excluded)
     result.save(model_output, external_data=external_data)
 
 

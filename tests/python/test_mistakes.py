@@ -34,3 +34,20 @@ def test_a_dict_names_files_from_the_current_folder(model, x, tmp_path, monkeypa
     (tmp_path / "my.yaml").write_text("version: 1\nname: mine\nextends: host_int8\n")
     result = qmill.quantize(model, x, target={"name": "more", "extends": "my.yaml"}, effort="fast")
     assert result.report.target == "more"
+
+
+def test_an_input_that_stays_float_is_named():
+    g = Graph()
+    y = g.conv(g.input([1, 3, 8, 8]), 3, 8)
+    g.input([2])
+    with pytest.warns(UserWarning, match="input 'x1' stays float") as caught:
+        qmill.quantize(g.model(y), g.samples(), io="int8", effort="fast")
+    assert [each.filename for each in caught] == [__file__]
+
+
+def test_an_exports_note_is_a_warning(tmp_path):
+    g = Graph()
+    model = g.model(g("Sin", g("Cos", g.conv(g.input([1, 3, 8, 8]), 3, 8))))
+    quantized = qmill.quantize(model, g.samples(), target="tengine_int8", effort="fast")
+    with pytest.warns(UserWarning, match="Tengine needs a scale for every tensor"):
+        qmill.export(quantized, tmp_path)

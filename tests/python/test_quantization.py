@@ -138,11 +138,24 @@ def test_static_refuses_what_it_cannot_honour(model, x, tmp_path, arguments, wor
     assert not any(tmp_path.iterdir())
 
 
+def test_an_operator_is_quantized_or_refused(tmp_path):
+    g = Graph()
+    rows = g("Gather", g.weights(8, 32), g.input([4], np.int64))
+    model = g.save(tmp_path / "m.onnx", g("Det", g("MatMul", rows, g.weights(32, 4))))
+    path, samples = tmp_path / "q.onnx", [{"x0": np.arange(4)}]
+    with pytest.raises(qmill.UnsupportedError, match="node 'det2'"):
+        ours.quantize_static(model, path, Reader(samples), op_types_to_quantize=["MatMul", "Det"])
+    ours.quantize_dynamic(model, path, op_types_to_quantize=["MatMul", "Gather"])
+    matrices = [each for each in constants(onnx.load(path)).values() if each.size >= 128]
+    assert [each.itemsize for each in matrices] == [1, 1]
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
         ({"weight_type": Type.QUInt8}, "it takes QInt8"),
         ({"op_types_to_quantize": ["Conv", "Gemm"]}, "node 'conv0'"),
+        ({"op_types_to_quantize": ["Gemm", "MaxPool"]}, "node 'maxpool5'"),
         ({"nodes_to_quantize": ["conv2", "gemm7"]}, "node 'conv2'"),
         ({"extra_options": {"MatMulConstBOnly": False}}, "MatMulConstBOnly"),
     ],
