@@ -7,6 +7,7 @@
 #   make test-vendors run all of tests/vendors; `make test` has its quick part
 #   make test-cross build for Windows and Arm, and run that under Wine and QEMU
 #   make test-docs  run the examples in the docs that build or download, and test the Debian package
+#   make fuzz       run each of FUZZERS (all, by default) for FUZZ_SECONDS of processor time
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
 #   make wheel      a self-contained wheel and an sdist, in build/dist/
@@ -24,6 +25,8 @@
 PREFIX ?= /usr/local
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+FUZZERS ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 1200
 
 BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
@@ -33,6 +36,7 @@ TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-n
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 CROSS_PACKAGES := gcc-mingw-w64-x86-64-win32 wine wine64 gcc-arm-linux-gnueabihf \
     libc6-dev-armhf-cross
+FUZZ_PACKAGES := clang libclang-rt-dev llvm libcmocka-dev ccache
 NEED := scripts/install_packages.sh
 
 TEST_ENV := .cache/venv-test
@@ -52,7 +56,7 @@ export QMILL := $(CURDIR)/build/qmill
 # With paths relative to this, the builds that the tests make with pip find their objects in ccache.
 export CCACHE_BASEDIR ?= $(CURDIR)
 
-.PHONY: wheel deb test-docs
+.PHONY: wheel deb test-docs fuzz
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
     test-cross test-vendors format models bench accuracy targets modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
@@ -136,6 +140,13 @@ test-docs: test-build $(TEST_ENV)/ready $(WHEEL_ENV)/ready .cache/cross/ready
 test-cross: test-build $(TEST_ENV)/ready .cache/cross/ready
 	@$(NEED) $(CROSS_PACKAGES)
 	$(TEST_ENV)/bin/pytest tests/builds/across_systems.py
+
+fuzz: $(TEST_ENV)/ready
+	@$(NEED) $(BUILD_PACKAGES) $(FUZZ_PACKAGES)
+	cmake -G Ninja -B build/fuzz --log-level=WARNING -DQMILL_FUZZ=ON -DCMAKE_C_COMPILER=clang \
+	    -DCMAKE_C_COMPILER_LAUNCHER=ccache
+	cmake --build build/fuzz --parallel $(JOBS) --target $(addprefix fuzz_,$(FUZZERS))
+	$(TEST_ENV)/bin/python tests/fuzz/run.py build/fuzz $(FUZZERS) --seconds $(FUZZ_SECONDS) $(ARGS)
 
 # run-clang-tidy takes those of C_FILES that are compiled for this processor.
 lint: test-build $(TEST_ENV)/ready

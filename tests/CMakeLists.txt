@@ -1,9 +1,9 @@
 # Each tests/FOLDER/test_NAME.c is a cmocka program. The other C files of its folder, and those of
-# tests/support, are its helpers.
+# tests/support, are its helpers. tests/fuzz has rules of its own.
 pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB helpers CONFIGURE_DEPENDS */*.c)
-list(FILTER helpers EXCLUDE REGEX "/test_[^/]*$")
+list(FILTER helpers EXCLUDE REGEX "/(test_|fuzz/)[^/]*$")
 add_library(test_helpers STATIC ${helpers})
 target_include_directories(test_helpers PUBLIC . ../src)
 target_compile_definitions(test_helpers PUBLIC _GNU_SOURCE)
