@@ -53,6 +53,8 @@ qm_status qm_choose(const char *word, const char *const *names, size_t count, si
     for (*index = 0; *index < count; ++*index)
         if (qm_same(word, names[*index]))
             return QM_OK;
+    if (!err) /* the search for the nearest name is slow */
+        return QM_ERR_FORMAT;
     qm_suggestion suggestion = {.typed = word};
     qm_error_set(err, "'%s' is not one of", word);
     for (size_t i = 0; i < count; i++) {

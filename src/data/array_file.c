@@ -1,5 +1,8 @@
 #include "data/array_file.h"
 
+#include <inttypes.h>
+#include <sys/stat.h>
+
 #include "base/text.h"
 #include "data/content.h"
 #include "data/values.h"
@@ -78,6 +81,24 @@ static qm_status unreadable_archive(int code, qm_error *err)
     return QM_ERR_FORMAT;
 }
 
+/* Masks and blank images pack a thousandfold, so any ratio is allowed up to a size. */
+static qm_status check_expansion(const qm_array_file *file, const char *path, qm_error *err)
+{
+    enum { FREE_BYTES = 1 << 30, MOST_RATIO = 100 };
+    struct stat info;
+    const uint64_t packed = stat(path, &info) == 0 ? (uint64_t)info.st_size : 0;
+    uint64_t unpacked = 0;
+    for (size_t i = 0; i < file->count; i++)
+        if (__builtin_add_overflow(unpacked, file->arrays[i].stream.left, &unpacked))
+            unpacked = UINT64_MAX;
+    if (unpacked <= FREE_BYTES || unpacked / MOST_RATIO <= packed)
+        return QM_OK;
+    return QM_FAIL(err, QM_ERR_UNSUPPORTED,
+                   "its %" PRIu64 " bytes unpack to %" PRIu64 "; past 1 GiB, the limit is %d times "
+                   "as many, so save it without compression",
+                   packed, unpacked, MOST_RATIO);
+}
+
 static qm_status open_npz(qm_array_file *file, const char *path, qm_error *err)
 {
     int code = 0;
@@ -86,7 +107,7 @@ static qm_status open_npz(qm_array_file *file, const char *path, qm_error *err)
         return unreadable_archive(code, err);
     for (size_t i = 0; i < file->count; i++)
         QM_TRY(open_key(file->archive, file->ports[i].name, &file->arrays[i], err));
-    return QM_OK;
+    return check_expansion(file, path, err);
 }
 
 /* Bare bytes are taken for the input's own type, if NumPy has no other way to save that. */

@@ -4,7 +4,7 @@
 #include "data/content.h"
 #include "data/orientation.h"
 
-enum { MAX_PIXELS = 1 << 27 };
+enum { MAX_PIXELS = 1 << 27, MAX_SIDE = 1 << 20 };
 
 qm_status qm_image_alloc(qm_image *image, qm_error *err)
 {
@@ -12,6 +12,9 @@ qm_status qm_image_alloc(qm_image *image, qm_error *err)
     if (__builtin_mul_overflow(image->height, image->width, &count) || count > MAX_PIXELS)
         return QM_FAIL(err, QM_ERR_UNSUPPORTED, "%zux%zu pixels are more than the limit of %d",
                        image->height, image->width, MAX_PIXELS);
+    if (QM_MAX(image->height, image->width) > MAX_SIDE)
+        return QM_FAIL(err, QM_ERR_UNSUPPORTED, "%zux%zu pixels have a side past the limit of %d",
+                       image->height, image->width, MAX_SIDE);
     image->pixels = qm_alloc_aligned(count * image->channels);
     return image->pixels ? QM_OK : QM_NOMEM(err);
 }

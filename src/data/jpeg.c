@@ -19,6 +19,7 @@ typedef struct {
     struct jpeg_decompress_struct jpeg;
     struct jpeg_error_mgr errors;
     struct jpeg_progress_mgr progress;
+    qm_bytes exif; /* in the file; NULL until it is found */
     jmp_buf escape;
     qm_status failure;
     qm_error *err;
@@ -58,14 +59,22 @@ static void on_progress(j_common_ptr jpeg)
     longjmp(decoder->escape, 1);
 }
 
-static int find_orientation(jpeg_saved_marker_ptr marker)
+/* jpeg_save_markers() would copy them all, in a time that grows with the square of their number.
+ * The source's buffer is the rest of the file. */
+static boolean on_exif_marker(j_decompress_ptr jpeg)
 {
     static const char name[] = "Exif\0"; /* XMP uses the same marker */
-    for (; marker; marker = marker->next)
-        if (marker->data_length >= sizeof name && memcmp(marker->data, name, sizeof name) == 0)
-            return qm_orientation_read(
-                (qm_bytes){marker->data + sizeof name, marker->data_length - sizeof name});
-    return QM_UPRIGHT;
+    enum { LENGTH_BYTES = 2, EXIF_AT = LENGTH_BYTES + sizeof name };
+    jpeg_decoder *decoder = jpeg->client_data;
+    const qm_bytes rest = {jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer};
+    const size_t length = rest.size < LENGTH_BYTES ? SIZE_MAX : rest.data[0] * 256U + rest.data[1];
+    if (length > rest.size)
+        ERREXIT(jpeg, JWRN_JPEG_EOF);
+    else if (!decoder->exif.data && length >= EXIF_AT &&
+             memcmp(rest.data + LENGTH_BYTES, name, sizeof name) == 0)
+        decoder->exif = (qm_bytes){rest.data + EXIF_AT, length - EXIF_AT};
+    jpeg->src->skip_input_data(jpeg, length < LENGTH_BYTES ? LENGTH_BYTES : (long)length);
+    return TRUE;
 }
 
 /* JPEG files follow Adobe in storing each ink inverted, so a colour is its ink times the black. */
@@ -104,9 +113,9 @@ static qm_status decode(jpeg_decoder *decoder, qm_bytes file, qm_image *out, int
     jpeg_create_decompress(&decoder->jpeg);
     decoder->jpeg.progress = &decoder->progress;
     jpeg_mem_src(&decoder->jpeg, file.data, file.size);
-    jpeg_save_markers(&decoder->jpeg, EXIF_MARKER, UINT16_MAX);
+    jpeg_set_marker_processor(&decoder->jpeg, EXIF_MARKER, on_exif_marker);
     jpeg_read_header(&decoder->jpeg, TRUE);
-    *orientation = find_orientation(decoder->jpeg.marker_list);
+    *orientation = qm_orientation_read(decoder->exif);
     return read_pixels(&decoder->jpeg, out, decoder->err);
 }
 

@@ -1,12 +1,15 @@
 #include "data/labels.h"
 
-#include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/file.h"
 #include "base/map.h"
 #include "base/text.h"
 #include "data/source.h"
+#include "data/text_file.h"
+
+enum { MOST_LINES = 10000000, MOST_MEBIBYTES = 128 };
 
 static const char separators[] = " \t,;";
 
@@ -38,6 +41,14 @@ static char *trim(char *text)
     return text;
 }
 
+/* As the listing of a folder spells it, also if it was written on Windows. */
+static const char *plain_name(char *name)
+{
+    for (char *slash = name; (slash = strchr(slash, '\\'));)
+        *slash = '/';
+    return strncmp(name, "./", 2) == 0 ? name + 2 : name;
+}
+
 /* Cuts off the last field and returns it. A name may hold separators, but a class cannot. */
 static const char *split_line(char *line, const char **name)
 {
@@ -47,19 +58,24 @@ static const char *split_line(char *line, const char **name)
     *name = "";
     if (field > line) {
         field[-1] = '\0';
-        *name = trim(line);
+        *name = plain_name(trim(line));
     }
-    if (strncmp(*name, "./", 2) == 0)
-        *name += 2;
     return trim(field);
 }
 
-static bool parse_class(const char *field, int64_t *number)
+/* numpy.savetxt() writes 7 as 7.000000000000000000e+00, and pandas may write 7.0. */
+static qm_status parse_class(const char *field, int64_t *out, qm_error *err)
 {
-    enum { MAX_DIGITS = 18 }; /* any such number fits */
-    const size_t digits = strspn(field, "0123456789");
-    *number = strtoimax(field, NULL, 10);
-    return digits > 0 && digits <= MAX_DIGITS && field[digits] == '\0';
+    const double number = qm_parse_decimal(field);
+    if (!(number <= INT32_MAX) || number != floor(number))
+        return QM_FAIL(err, QM_ERR_FORMAT, "'%s' is not a class, which is a whole number from 0",
+                       field);
+    const char *point = strchr(field, '.');
+    if (number > 0 && point && qm_same(point, ".000"))
+        return QM_FAIL(err, QM_ERR_FORMAT, "'%s' could be %.0f or %.0f000; leave out the point",
+                       field, number, number);
+    *out = (int64_t)number;
+    return QM_OK;
 }
 
 static qm_status parse_line(label_file *file, char *text, size_t line, bool is_first, qm_error *err)
@@ -68,9 +84,7 @@ static qm_status parse_line(label_file *file, char *text, size_t line, bool is_f
     const char *field = split_line(text, &entry.name);
     if (is_first && strspn(field, "+-.0123456789") == 0)
         return QM_OK; /* a header */
-    if (!parse_class(field, &entry.number))
-        return QM_FAIL(err, QM_ERR_FORMAT, "'%s' is not a class, which is a whole number from 0",
-                       field);
+    QM_TRY(parse_class(field, &entry.number, err));
     const label *first = file->labels.items;
     if (file->labels.count > 0 && !*first->name != !*entry.name)
         return QM_FAIL(err, QM_ERR_FORMAT, "has %s before its class, unlike line %zu",
@@ -78,20 +92,23 @@ static qm_status parse_line(label_file *file, char *text, size_t line, bool is_f
     return QM_PUSH(file->labels, entry) ? QM_OK : QM_NOMEM(err);
 }
 
-/* Ends the line at *rest, which LF, CRLF or CR may close, and moves past it. */
+/* LF, CRLF or CR may close a line. */
+static char *next_line(char *line)
+{
+    char *end = line + strcspn(line, "\r\n");
+    return end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
+}
+
 static char *take_line(char **rest)
 {
-    char *line = *rest, *end = line + strcspn(line, "\r\n");
-    *rest = end + (end[0] != '\0') + (end[0] == '\r' && end[1] == '\n');
-    *end = '\0';
+    char *line = *rest;
+    *rest = next_line(line);
+    line[strcspn(line, "\r\n")] = '\0';
     return line;
 }
 
 static qm_status parse_text(label_file *file, char *rest, qm_error *err)
 {
-    static const char bom[] = "\xef\xbb\xbf";
-    if (strncmp(rest, bom, strlen(bom)) == 0)
-        rest += strlen(bom);
     bool is_first = true;
     for (size_t line = 1; *rest; line++) {
         char *text = trim(take_line(&rest));
@@ -105,17 +122,14 @@ static qm_status parse_text(label_file *file, char *rest, qm_error *err)
 
 static qm_status read_file(label_file *file, qm_error *err)
 {
-    qm_bytes bytes;
-    QM_TRY(qm_file_map(file->path, &bytes, err));
-    const size_t size = bytes.size;
-    char *text = QM_NEW(&file->arena, char, size + 1);
-    if (text)
-        memcpy(text, bytes.data, size);
-    qm_file_unmap(&bytes);
-    if (!text)
-        return QM_NOMEM(err);
-    if (strlen(text) != size)
-        return QM_FAIL(err, QM_ERR_FORMAT, "%s: is binary or UTF-16, not UTF-8 text", file->path);
+    const qm_text_kind kind = {"a labels file", MOST_MEBIBYTES};
+    char *text;
+    QM_TRY(qm_text_file_read(file->path, kind, &file->arena, &text, err));
+    size_t lines = 0;
+    for (char *line = text; *line; line = next_line(line))
+        if (++lines > MOST_LINES)
+            return QM_FAIL(err, QM_ERR_UNSUPPORTED, "%s: has more lines than the limit of %d",
+                           file->path, MOST_LINES);
     return parse_text(file, text, err);
 }
 
@@ -135,13 +149,25 @@ static qm_status index_names(label_file *file, qm_error *err)
     return QM_OK;
 }
 
+/* A name of the file's own shows if it has other folders or no extensions. */
+static qm_status no_label(const label_file *file, const char *image, qm_error *err)
+{
+    qm_error_set(err, "%s: has no label for '%s'; its first name is '%s'", file->path, image,
+                 file->labels.items[0].name);
+    while (*image && (unsigned char)*image <= INT8_MAX)
+        image++;
+    if (*image)
+        qm_error_append(err, ", and accents must be encoded as they are on the disk");
+    return QM_ERR_DATA;
+}
+
 static qm_status class_of_image(label_file *file, const char *image, int64_t *out, qm_error *err)
 {
     label *entry = qm_map_get(&file->by_name, image);
     if (!entry)
         entry = qm_map_get(&file->by_name, qm_path_name(image));
     if (!entry)
-        return QM_FAIL(err, QM_ERR_DATA, "%s: has no label for '%s'", file->path, image);
+        return no_label(file, image, err);
     if (entry->image)
         return QM_FAIL(err, QM_ERR_DATA, "%s:%zu: '%s' could be '%s' or '%s'; give its folder too",
                        file->path, entry->line, entry->name, entry->image, image);

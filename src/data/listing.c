@@ -6,15 +6,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/map.h"
 #include "data/content.h"
 
-enum { MAX_DEPTH = 16 }; /* also what ends a loop of symbolic links */
+enum { MAX_DEPTH = 16 };
 
 typedef struct {
     qm_arena *arena;
     size_t root_length; /* with its closing slash */
     qm_file_kind kind;
     QM_VEC(qm_listed_file) files;
+    const char *skipped; /* the first file that is not data */
+    qm_map entered;      /* the folders' paths, by their real paths */
 } folder_walk;
 
 /* strcasecmp() would follow the locale, and in Turkish 'I' is not the capital of 'i'. */
@@ -80,6 +83,8 @@ static qm_status visit(folder_walk *walk, const char *folder, const char *name, 
     if (is_folder(path))
         return walk_folder(walk, path, depth + 1, err);
     const qm_file_kind kind = kind_of_name(name);
+    if (kind == QM_FILES_OTHER && !walk->skipped)
+        walk->skipped = path + walk->root_length;
     return kind == QM_FILES_OTHER ? QM_OK : add_file(walk, path, kind, err);
 }
 
@@ -94,15 +99,38 @@ static int compare_names(const struct dirent **a, const struct dirent **b)
     return strcmp((*a)->d_name, (*b)->d_name);
 }
 
+static qm_status cannot_list(const char *folder, qm_error *err)
+{
+    if (errno == ENOMEM)
+        return QM_NOMEM(err);
+    return QM_FAIL(err, QM_ERR_IO, "%s: cannot list: %s", folder, strerror(errno));
+}
+
+/* Links to a folder would repeat its samples: without end in a loop, and nearly so in a chain. */
+static qm_status enter_once(folder_walk *walk, const char *folder, qm_error *err)
+{
+    char *real = realpath(folder, NULL);
+    if (!real)
+        return cannot_list(folder, err);
+    const char *key = qm_arena_string(walk->arena, real),
+               *earlier = qm_map_get(&walk->entered, real);
+    free(real);
+    if (earlier)
+        return QM_FAIL(err, QM_ERR_DATA, "%s: is the same folder as %s; remove the link", folder,
+                       earlier);
+    return key && qm_map_put(&walk->entered, key, (void *)folder) ? QM_OK : QM_NOMEM(err);
+}
+
 static qm_status walk_folder(folder_walk *walk, const char *folder, int depth, qm_error *err)
 {
     if (depth > MAX_DEPTH)
         return QM_FAIL(err, QM_ERR_UNSUPPORTED, "%s: lies more than %d folders deep", folder,
                        MAX_DEPTH);
+    QM_TRY(enter_once(walk, folder, err));
     struct dirent **entries;
     const int count = scandir(folder, &entries, is_visible, compare_names);
     if (count < 0)
-        return QM_FAIL(err, QM_ERR_IO, "%s: cannot list: %s", folder, strerror(errno));
+        return cannot_list(folder, err);
     qm_status status = QM_OK;
     for (int i = 0; i < count; i++) {
         if (status == QM_OK)
@@ -117,11 +145,13 @@ static qm_status list_folder(folder_walk *walk, const char *folder, qm_error *er
 {
     walk->root_length = strlen(folder) + strlen(separator_after(folder));
     QM_TRY(walk_folder(walk, folder, 0, err));
-    if (walk->files.count == 0)
-        return QM_FAIL(err, QM_ERR_DATA,
-                       "%s: the folder is empty of data: no .npy, .npz, input_0.pb, JPEG or PNG",
-                       folder);
-    return QM_OK;
+    if (walk->files.count > 0)
+        return QM_OK;
+    qm_error_set(err, "%s: the folder is empty of data: no .npy, .npz, input_0.pb, JPEG or PNG",
+                 folder);
+    if (walk->skipped)
+        qm_error_append(err, ", only files such as '%s'", walk->skipped);
+    return QM_ERR_DATA;
 }
 
 /* A file that was asked for by name may have any name. Only a TensorProto has no signature. */
@@ -148,6 +178,7 @@ qm_status qm_listing_read(const char *path, qm_arena *arena, qm_listing *out, qm
     out->count = walk.files.count;
     out->items = qm_arena_copy(arena, walk.files.items, out->count, sizeof *out->items);
     free(walk.files.items);
+    qm_map_free(&walk.entered);
     QM_TRY(status);
     return out->items ? QM_OK : QM_NOMEM(err);
 }

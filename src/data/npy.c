@@ -1,5 +1,6 @@
 #include "data/npy.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +8,15 @@ qm_status qm_npy_start(qm_npy *array, qm_error *err)
 {
     QM_TRY(qm_npy_header_read(&array->stream, &array->header, err));
     array->held = (qm_tensor){array->header.dtype, array->header.shape, NULL};
-    return qm_stream_require(&array->stream, qm_tensor_bytes(&array->held), err);
+    const size_t bytes = qm_tensor_bytes(&array->held);
+    QM_TRY(qm_stream_require(&array->stream, bytes, err));
+    /* NumPy passes over such bytes, but they mean lost samples or a wrong header. */
+    if (array->stream.left > bytes)
+        return QM_FAIL(err, QM_ERR_FORMAT,
+                       "has %" PRIu64 " bytes after its array of shape %s; it is damaged, or "
+                       "several arrays were saved to it",
+                       array->stream.left - bytes, qm_shape_text(&array->held.shape).text);
+    return QM_OK;
 }
 
 static void swap_bytes(uint8_t *elements, size_t count, size_t size)

@@ -52,11 +52,20 @@ static int find_orientation(png_structp png, png_infop info)
     return qm_orientation_read((qm_bytes){exif, size});
 }
 
+/* Text and colour profiles come compressed, and a small file could fill the memory with them. */
+static void set_limits(png_structp png)
+{
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, NULL, -1);
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_AS_DEFAULT, (png_const_bytep) "eXIf", 1);
+    png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours has a clearer message */
+}
+
 static qm_status decode(png_structp png, png_infop info, qm_image *out, int *orientation,
                         qm_error *err)
 {
     if (setjmp(png_jmpbuf(png)))
         return QM_ERR_FORMAT;
+    set_limits(png);
     png_read_info(png, info);
     QM_TRY(read_pixels(png, info, out, err));
     *orientation = find_orientation(png, info);

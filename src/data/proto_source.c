@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/file.h"
+#include "base/magic.h"
 #include "base/text.h"
 #include "data/source.h"
 #include "data/split.h"
@@ -82,8 +83,22 @@ static qm_status assign(const qm_source *source, named_tensor *tensors, size_t c
         inputs[i] = chosen->tensor;
         chosen->tensor.data = NULL;
         QM_TRY(qm_values_check_fit(port, &inputs[i], err));
+        QM_TRY(qm_split_check_empty(port, &inputs[i].shape, err));
     }
     return QM_OK;
+}
+
+/* Other formats are looked for only after a failure, as a tensor's bytes may resemble any. */
+static qm_status read_tensor(const char *path, named_tensor *out, qm_error *err)
+{
+    const qm_status status = qm_onnx_read_tensor(path, &out->tensor, &out->name, err);
+    qm_bytes file;
+    if (status == QM_OK || qm_file_map(path, &file, NULL) != QM_OK)
+        return status;
+    const qm_status named = qm_refuse_known_format(file, "a TensorProto", err);
+    qm_file_unmap(&file);
+    QM_TRY_AT(named, err, "%s", path);
+    return status;
 }
 
 static qm_status read_tensors(const proto_source *self, named_tensor *tensors, size_t count,
@@ -93,7 +108,7 @@ static qm_status read_tensors(const proto_source *self, named_tensor *tensors, s
     const size_t length = count > 1 ? folder_length(files[0].path) : strlen(files[0].path);
     (void)snprintf(reading->place, sizeof reading->place, "%.*s", (int)length, files[0].path);
     for (size_t i = 0; i < count; i++)
-        QM_TRY(qm_onnx_read_tensor(files[i].path, &tensors[i].tensor, &tensors[i].name, err));
+        QM_TRY(read_tensor(files[i].path, &tensors[i], err));
     QM_TRY_AT(assign(self->source, tensors, count, reading->inputs, err), err, "%s",
               reading->place);
     for (size_t i = 0; i < self->source->port_count; i++)

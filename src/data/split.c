@@ -148,10 +148,25 @@ static size_t find_array(const array_set *set, bool (*test)(const qm_port *, con
     return i;
 }
 
+qm_status qm_split_check_empty(const qm_port *port, const qm_shape *shape, qm_error *err)
+{
+    enum { MOST_PLACES = 1 << 20 };
+    size_t places = 1;
+    for (int axis = 0; axis < shape->rank && shape->dims[axis] > 0; axis++)
+        places *= (size_t)shape->dims[axis];
+    if (qm_shape_count(shape) > 0 || places <= MOST_PLACES)
+        return QM_OK;
+    return QM_FAIL(err, QM_ERR_UNSUPPORTED,
+                   "the data for '%s' has shape %s, with more empty rows than the limit of %d",
+                   port->name, qm_shape_text(shape).text, MOST_PLACES);
+}
+
 qm_status qm_split_plan(const qm_port *ports, const qm_shape *shapes, size_t count, qm_split *out,
                         qm_error *err)
 {
     const array_set set = {ports, shapes, count};
+    for (size_t i = 0; i < count; i++)
+        QM_TRY(qm_split_check_empty(&ports[i], &shapes[i], err));
     const size_t stack = find_array(&set, is_stack);
     const size_t batch = find_array(&set, needs_pieces);
     if (stack < count) {

@@ -12,6 +12,9 @@ typedef struct {
     bool pads;    /* a last piece that falls short is filled up to `rows` */
 } qm_split;
 
+/* An array without elements takes no bytes, and so could claim any number of samples or rows. */
+qm_status qm_split_check_empty(const qm_port *port, const qm_shape *shape, qm_error *err);
+
 /* `shapes` holds the shape of each port's array. */
 qm_status qm_split_plan(const qm_port *ports, const qm_shape *shapes, size_t count, qm_split *out,
                         qm_error *err);

@@ -17,6 +17,7 @@ typedef struct {
 } qm_stream;
 
 qm_status qm_stream_open_file(qm_stream *stream, const char *path, qm_error *err);
+/* `left` is what the archive claims, and no more is ever unpacked. */
 qm_status qm_stream_open_entry(qm_stream *stream, zip_t *archive, uint64_t index, qm_error *err);
 /* Fails unless `size` more bytes are there. */
 qm_status qm_stream_require(const qm_stream *stream, size_t size, qm_error *err);

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/magic.h"
 #include "quant/digest.h"
 
 enum { VERSION = 1, VARINT_BITS = 7, MORE = 1 << VARINT_BITS };
@@ -128,16 +129,19 @@ static qm_status damaged(qm_error *err)
 
 static qm_status read_header(shard *s, qm_shard_subject wanted, qm_shards *all, qm_error *err)
 {
+    static const char wanted_file[] = "a file that 'qmill calibrate' wrote";
     reader r = {.rest = s->file};
     const uint8_t *start = take(&r, strlen(magic), 1);
-    if (!start || memcmp(start, magic, strlen(magic)) != 0)
-        return QM_FAIL(err, QM_ERR_FORMAT, "it is not a file that 'qmill calibrate' wrote");
+    if (!start || memcmp(start, magic, strlen(magic)) != 0) {
+        QM_TRY(qm_refuse_known_format(s->file, wanted_file, err));
+        return QM_FAIL(err, QM_ERR_FORMAT, "is not %s", wanted_file);
+    }
     const uint64_t version = take_number(&r);
     if (version > VERSION)
         return QM_FAIL(err, QM_ERR_UNSUPPORTED,
                        "statistics of version %" PRIu64 " need a newer qmill than " QM_VERSION,
                        version);
-    if (r.rest.size < sizeof s->digest)
+    if (version == 0 || r.rest.size < sizeof s->digest)
         return damaged(err);
     r.rest.size -= sizeof s->digest;
     memcpy(&s->digest, r.rest.data + r.rest.size, sizeof s->digest);
@@ -154,7 +158,8 @@ static qm_status read_header(shard *s, qm_shard_subject wanted, qm_shards *all, 
     if (!take_number(&r) && wanted.refines)
         return QM_FAIL(err, QM_ERR_DATA,
                        "the statistics were taken at the fast effort, and serve no other");
-    all->items += (size_t)take_number(&r);
+    const uint64_t items = take_number(&r);
+    r.failed |= __builtin_add_overflow(all->items, items, &all->items);
     s->records = r.rest;
     return r.failed ? damaged(err) : QM_OK;
 }
@@ -197,13 +202,20 @@ typedef struct {
     qm_shape shape;
 } record;
 
+static bool is_range(qm_bounds range)
+{
+    return range.min <= range.max || (range.min == INFINITY && range.max == -INFINITY);
+}
+
 static bool take_record(reader *r, uint64_t *bins, record *out)
 {
     const uint64_t length = take_number(r);
     qm_bounds range = {0};
     *out = (record){.name = (const char *)take(r, length, 1)};
     take_into(r, &range, sizeof range);
-    const bool has_bins = take_number(r) == QM_BINS;
+    const uint64_t bin_count = take_number(r);
+    const bool has_bins = bin_count == QM_BINS;
+    r->failed |= bin_count > 0 && !has_bins;
     for (size_t i = 0; has_bins && i < QM_BINS; i++)
         bins[i] = take_number(r);
     out->peak_count = take_number(r);
@@ -213,7 +225,7 @@ static bool take_record(reader *r, uint64_t *bins, record *out)
     out->summed = take_number(r);
     const uint64_t rank = take_number(r);
     if (r->failed || !out->name || length == 0 || out->name[length - 1] || rank > QM_MAX_RANK ||
-        isnan(range.min) || isnan(range.max))
+        !is_range(range))
         return false;
     out->summary = qm_summary_with(range, has_bins ? bins : NULL);
     out->shape.rank = (int)rank;
@@ -256,9 +268,10 @@ static qm_status add_record(const record *from, qm_statistics *into, qm_arena *a
         memcpy(&sum, from->sums + c * sizeof sum, sizeof sum);
         into->means.sums[c] += sum;
     }
-    into->means.count += (size_t)from->summed;
     into->means.shape = from->shape;
-    return QM_OK;
+    return __builtin_add_overflow(into->means.count, from->summed, &into->means.count)
+               ? damaged(err)
+               : QM_OK;
 }
 
 /* A tensor that was rescaled has another name by now, and so is passed over. */

@@ -5,6 +5,8 @@
 #include "ops/op.h"
 #include "target/formats.h"
 
+enum { MOST_NAMES = 256, MOST_PATTERNS = 4096, MOST_CONFIGS = 64 };
+
 /* The named entries of one section, from every file. */
 typedef struct {
     const char *title;
@@ -29,6 +31,7 @@ static qm_status read_entries(qm_yaml *yaml, const yaml_node_t *node, entry_read
     const size_t before = out->count;
     size_t count;
     QM_TRY(qm_yaml_size(yaml, node, YAML_MAPPING_NODE, &count));
+    QM_TRY(qm_yaml_limit(yaml, node, count, MOST_NAMES, out->title));
     for (size_t i = 0; i < count; i++) {
         const yaml_node_t *key = qm_yaml_key(yaml, node, i);
         const char *name = "";
@@ -165,7 +168,6 @@ qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error
 {
     QM_TRY(qm_pattern_parse(text, pattern, err));
     for (const qm_term *term = pattern->terms; term < pattern->terms + pattern->count; term++) {
-
         for (size_t at = 0, length; term->kind == QM_TERM_OP && at < term->ops_length;
              at += length + 1) {
             length = QM_MIN(strcspn(term->ops + at, "|"), term->ops_length - at);
@@ -177,21 +179,23 @@ qm_status qm_parse_known_pattern(const char *text, qm_pattern *pattern, qm_error
     return QM_OK;
 }
 
-static qm_status accept_configs(qm_yaml *yaml, const yaml_node_t *item, const struct entry *entry,
-                                qm_offer *offer)
+typedef struct {
+    qm_config items[MOST_CONFIGS];
+    size_t count;
+} config_list;
+
+static qm_status accept_configs(qm_yaml *yaml, const yaml_node_t *name, const section *configs,
+                                qm_output_rule output, config_list *list)
 {
-    qm_config *list = QM_NEW(yaml->arena, qm_config, offer->config_count + entry->config_count);
-    if (!list)
-        return QM_NOMEM(yaml->err);
-    for (size_t i = 0; i < offer->config_count; i++)
-        list[i] = offer->configs[i];
-    offer->configs = list;
+    const struct entry *entry;
+    QM_TRY(find_entry(yaml, name, configs, &entry));
+    QM_TRY(qm_yaml_limit(yaml, name, list->count + entry->config_count, MOST_CONFIGS,
+                         "configs for one pattern"));
     for (const qm_config *config = entry->configs; config < entry->configs + entry->config_count;
          config++) {
-        if (offer->output == QM_OUTPUT_SHARED &&
-            !qm_format_meet(&config->input, &config->output, NULL))
-            return QM_YAML_FAIL(yaml, item, "a shared output needs the format of the input");
-        list[offer->config_count++] = *config;
+        if (output == QM_OUTPUT_SHARED && !qm_format_meet(&config->input, &config->output, NULL))
+            return QM_YAML_FAIL(yaml, name, "a shared output needs the format of the input");
+        list->items[list->count++] = *config;
     }
     return QM_OK;
 }
@@ -199,15 +203,14 @@ static qm_status accept_configs(qm_yaml *yaml, const yaml_node_t *item, const st
 static qm_status read_config_list(qm_yaml *yaml, const yaml_node_t *node, const section *configs,
                                   qm_offer *offer)
 {
+    config_list list = {.count = 0};
     size_t count;
     QM_TRY(qm_yaml_one_or_more(yaml, node, &count));
-    for (size_t i = 0; i < count; i++) {
-        const yaml_node_t *item = qm_yaml_item(yaml, node, i);
-        const struct entry *entry;
-        QM_TRY(find_entry(yaml, item, configs, &entry));
-        QM_TRY(accept_configs(yaml, item, entry, offer));
-    }
-    return QM_OK;
+    for (size_t i = 0; i < count; i++)
+        QM_TRY(accept_configs(yaml, qm_yaml_item(yaml, node, i), configs, offer->output, &list));
+    offer->configs = qm_arena_copy(yaml->arena, list.items, list.count, sizeof *list.items);
+    offer->config_count = list.count;
+    return offer->configs ? QM_OK : QM_NOMEM(yaml->err);
 }
 
 enum { MATCH, CONFIGS, NAME, ROOT, OUTPUT, WHEN, SIDE_INPUTS, INSIDE, INPUTS, ENTRY_KEYS };
@@ -264,6 +267,7 @@ static qm_status read_entry(qm_yaml *yaml, const yaml_node_t *node, const sectio
     if (custom)
         QM_TRY(qm_yaml_place(yaml, node, &rules.origin));
     QM_TRY(qm_yaml_one_or_more(yaml, fields[MATCH], &count));
+    QM_TRY(qm_yaml_limit(yaml, node, list->count + count, MOST_PATTERNS, "patterns"));
     for (size_t i = 0; i < count; i++) {
         qm_offer offer = rules;
         QM_TRY(read_pattern(yaml, qm_yaml_item(yaml, fields[MATCH], i), &offer));

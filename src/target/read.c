@@ -1,5 +1,6 @@
 #include "target/read.h"
 
+#include "data/text_file.h"
 #include "target/offers.h"
 
 enum { LONGEST_CHAIN = 8 };
@@ -46,6 +47,7 @@ qm_status qm_read_policy(const qm_yaml *yaml, const yaml_node_t *node, qm_policy
     return QM_OK;
 }
 
+/* A zero follows the text, which lasts as long as the arena. */
 static qm_status read_text(const char *name, qm_arena *arena, qm_bytes *out, qm_error *err)
 {
     qm_suggestion suggestion = {.typed = name};
@@ -56,17 +58,17 @@ static qm_status read_text(const char *name, qm_arena *arena, qm_bytes *out, qm_
             return QM_OK;
         }
     }
-    qm_bytes file;
-    const qm_status status = qm_file_map(name, &file, err);
-    if (status != QM_OK && !strpbrk(name, "./")) {
+    char *text;
+    const qm_status status =
+        qm_text_file_read(name, (qm_text_kind){"a target", QM_YAML_MEBIBYTES}, arena, &text, err);
+    if (status == QM_ERR_IO && !strpbrk(name, "./")) {
         qm_error_set(err, "there is no target '%s' among those that 'qmill targets' lists", name);
         qm_suggestion_append(&suggestion, err);
         return QM_ERR_ARGUMENT;
     }
     QM_TRY(status);
-    *out = (qm_bytes){qm_arena_copy(arena, file.data, file.size, 1), file.size};
-    qm_file_unmap(&file);
-    return out->data ? QM_OK : QM_NOMEM(err);
+    *out = (qm_bytes){(const uint8_t *)text, strlen(text)};
+    return QM_OK;
 }
 
 static qm_status open_file(chain *c, const char *name, qm_bytes text, qm_arena *arena,
@@ -102,8 +104,9 @@ static qm_status open_bases(chain *c)
         QM_TRY(qm_yaml_string(yaml, node, &name));
         if (!(name = qm_target_beside(yaml, name)))
             return QM_NOMEM(yaml->err);
-        if (qm_yaml_locate(yaml, node, read_text(name, yaml->arena, &text, yaml->err)) != QM_OK)
-            return QM_ERR_FORMAT;
+        const qm_status status = read_text(name, yaml->arena, &text, yaml->err);
+        if (status != QM_OK) /* it is this file's fault, not the caller's */
+            return qm_yaml_locate(yaml, node, status == QM_ERR_NOMEM ? status : QM_ERR_FORMAT);
         QM_TRY(open_file(c, name, text, yaml->arena, yaml->err));
     }
     return QM_OK;
@@ -193,10 +196,7 @@ static qm_status read_chain(chain *c, const char *name, qm_target *target, qm_er
         sections[i] = (qm_offer_sections){&c->files[i], &c->fields[i][FORMATS], .custom = false};
     }
     target->placement.platform = target->info.name;
-    target->info.yaml =
-        qm_arena_printf(&target->arena, "%.*s", (int)text.size, (const char *)text.data);
-    if (!target->info.yaml)
-        return QM_NOMEM(err);
+    target->info.yaml = (const char *)text.data;
     const qm_status status = qm_read_offers(sections, c->count, &target->offers);
     /* What is wrong in a base is most likely so by what this file replaces. */
     const size_t length = strlen(name);

@@ -2,8 +2,11 @@
 
 #include <stdlib.h>
 
+#include "data/text_file.h"
 #include "target/offers.h"
 #include "target/read.h"
+
+enum { MOST_TARGETS = 64 };
 
 static qm_status unknown_platform(const char *name, qm_error *err)
 {
@@ -38,8 +41,10 @@ static qm_status read_platform(qm_yaml *yaml, const yaml_node_t *node, qm_recipe
     setting->platform = qm_platform_named(name);
     if (setting->platform != QM_ON_TARGET)
         return QM_OK;
-    if (!qm_map_get(&recipe->targets, name))
+    if (!qm_map_get(&recipe->targets, name)) {
+        QM_TRY(qm_yaml_limit(yaml, node, recipe->owned.count + 1, MOST_TARGETS, "targets"));
         QM_TRY(qm_yaml_locate(yaml, node, open_target(yaml, name, recipe)));
+    }
     setting->target = qm_map_get(&recipe->targets, name);
     return QM_OK;
 }
@@ -168,11 +173,14 @@ qm_status qm_recipe_parse(const char *path, qm_bytes text, qm_recipe **out, qm_e
 
 qm_status qm_recipe_open(const char *path, qm_recipe **out, qm_error *err)
 {
-    qm_bytes text;
+    const qm_text_kind kind = {"a recipe", QM_YAML_MEBIBYTES};
+    qm_arena arena = {0};
+    char *text;
     *out = NULL;
-    QM_TRY(qm_file_map(path, &text, err));
-    const qm_status status = qm_recipe_parse(path, text, out, err);
-    qm_file_unmap(&text);
+    qm_status status = qm_text_file_read(path, kind, &arena, &text, err);
+    if (status == QM_OK)
+        status = qm_recipe_parse(path, (qm_bytes){(const uint8_t *)text, strlen(text)}, out, err);
+    qm_arena_free(&arena);
     return status;
 }
 

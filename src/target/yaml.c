@@ -5,19 +5,39 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "data/text_file.h"
+#include "target/yaml_limits.h"
+
 enum { FORMAT_VERSION = 1 };
 
+/* NULL too for a scalar that an escaped zero would cut short. */
 static const char *scalar_text(const yaml_node_t *node)
 {
-    return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
+    if (node->type != YAML_SCALAR_NODE)
+        return NULL;
+    const char *text = (const char *)node->data.scalar.value;
+    return strlen(text) == node->data.scalar.length ? text : NULL;
+}
+
+qm_status qm_yaml_locate_mark(const qm_yaml *yaml, yaml_mark_t mark, qm_status status)
+{
+    if (status != QM_OK)
+        qm_error_locate(yaml->err, "%s:%zu:%zu", yaml->path, mark.line + 1, mark.column + 1);
+    return status;
 }
 
 qm_status qm_yaml_locate(const qm_yaml *yaml, const yaml_node_t *node, qm_status status)
 {
-    if (status != QM_OK)
-        qm_error_locate(yaml->err, "%s:%zu:%zu", yaml->path, node->start_mark.line + 1,
-                        node->start_mark.column + 1);
-    return status;
+    return status == QM_OK ? QM_OK : qm_yaml_locate_mark(yaml, node->start_mark, status);
+}
+
+qm_status qm_yaml_limit(const qm_yaml *yaml, const yaml_node_t *node, size_t count, size_t most,
+                        const char *things)
+{
+    if (count <= most)
+        return QM_OK;
+    qm_error_set(yaml->err, "more %s than the limit of %zu", things, most);
+    return qm_yaml_locate(yaml, node, QM_ERR_UNSUPPORTED);
 }
 
 qm_status qm_yaml_place(const qm_yaml *yaml, const yaml_node_t *node, const char **out)
@@ -69,7 +89,7 @@ static qm_status parse(qm_yaml *yaml, qm_bytes text)
     yaml_parser_t parser;
     if (!yaml_parser_initialize(&parser))
         return QM_NOMEM(yaml->err);
-    yaml_parser_set_input_string(&parser, text.size ? text.data : (const uint8_t *)"", text.size);
+    yaml_parser_set_input_string(&parser, text.data, text.size);
     const bool loaded = yaml_parser_load(&parser, &yaml->document);
     const qm_status status =
         loaded ? expect_end(yaml, &parser, text) : syntax_error(yaml, &parser, text);
@@ -82,8 +102,6 @@ static qm_status parse(qm_yaml *yaml, qm_bytes text)
 /* This comes before all else, since a newer file would fail on a key that we do not know. */
 static qm_status check_version(qm_yaml *yaml, const yaml_node_t *root)
 {
-    if (!root)
-        return QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s: the file is empty", yaml->path);
     size_t count;
     QM_TRY(qm_yaml_size(yaml, root, YAML_MAPPING_NODE, &count));
     for (size_t i = 0; i < count; i++) {
@@ -102,11 +120,20 @@ static qm_status check_version(qm_yaml *yaml, const yaml_node_t *root)
                         FORMAT_VERSION);
 }
 
+static qm_status check_root(qm_yaml *yaml, const yaml_node_t *root)
+{
+    if (!root)
+        return QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s: the file is empty", yaml->path);
+    QM_TRY(check_version(yaml, root));
+    return qm_yaml_check_document(yaml, root);
+}
+
 qm_status qm_yaml_open(qm_yaml *yaml, qm_bytes text, const yaml_node_t **root)
 {
+    QM_TRY(qm_yaml_check_text(yaml, text));
     QM_TRY(parse(yaml, text));
     *root = yaml_document_get_root_node(&yaml->document);
-    const qm_status status = check_version(yaml, *root);
+    const qm_status status = check_root(yaml, *root);
     if (status != QM_OK)
         qm_yaml_close(yaml);
     return status;
@@ -200,23 +227,6 @@ qm_status qm_yaml_int(const qm_yaml *yaml, const yaml_node_t *node, int64_t leas
     return QM_OK;
 }
 
-/* strtod() would follow the caller's locale, in which a point need not be the decimal mark. */
-static double parse_decimal(const char *text)
-{
-    char digits[64];
-    const size_t whole = strspn(text, "0123456789"), point = text[whole] == '.';
-    const size_t fraction = strspn(text + whole + point, "0123456789");
-    const char *rest = text + whole + point + fraction;
-    char *end = (char *)rest;
-    const long exponent = *rest == 'e' || *rest == 'E' ? strtol(rest + 1, &end, 10) : 0;
-    if (*end || end == rest + 1 || whole + fraction > sizeof digits / 2 || exponent < -999 ||
-        exponent > 999)
-        return 0;
-    (void)snprintf(digits, sizeof digits, "0%.*s%.*se%ld", (int)whole, text, (int)fraction,
-                   text + whole + point, exponent - (long)fraction);
-    return strtod(digits, NULL);
-}
-
 static double parse_power(const char *exponent)
 {
     char *end;
@@ -229,7 +239,8 @@ qm_status qm_yaml_scale(const qm_yaml *yaml, const yaml_node_t *node, float *out
     if (!node)
         return QM_OK;
     const char *text = scalar_text(node) ? scalar_text(node) : "";
-    const double value = strncmp(text, "2^", 2) == 0 ? parse_power(text + 2) : parse_decimal(text);
+    const double value =
+        strncmp(text, "2^", 2) == 0 ? parse_power(text + 2) : qm_parse_decimal(text);
     if (!(value >= 0x1p-60 && value <= 0x1p60))
         return QM_YAML_FAIL(yaml, node,
                             "expected a number from 2^-60 to 2^60, such as 0.125 or 2^-3");

@@ -8,6 +8,8 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+enum { QM_YAML_MEBIBYTES = 16 }; /* the most that a file may have */
+
 typedef struct {
     yaml_document_t document;
     const char *path;
@@ -22,9 +24,14 @@ void qm_yaml_close(qm_yaml *yaml);
 
 /* Puts the node's place in front of the message if `status` is a failure, and returns it. */
 qm_status qm_yaml_locate(const qm_yaml *yaml, const yaml_node_t *node, qm_status status);
+qm_status qm_yaml_locate_mark(const qm_yaml *yaml, yaml_mark_t mark, qm_status status);
 #define QM_YAML_FAIL(yaml, node, ...)                                                              \
     (qm_error_set((yaml)->err, __VA_ARGS__), qm_yaml_locate(yaml, node, QM_ERR_FORMAT),            \
      QM_ERR_FORMAT)
+
+/* Refuses `count` of something, such as "patterns", if that is more than `most`. */
+qm_status qm_yaml_limit(const qm_yaml *yaml, const yaml_node_t *node, size_t count, size_t most,
+                        const char *things);
 
 /* "file:line", for messages that come after the document is closed. */
 qm_status qm_yaml_place(const qm_yaml *yaml, const yaml_node_t *node, const char **out);

@@ -59,6 +59,7 @@ TEST(unusable_folders_are_named)
     save_text("empty/notes.txt", "no data");
     save_ramp("mixed/a.npy", QM_FLOAT32, "[1,2]", 0);
     save_grey_png("mixed/b.png", 0);
+    save_text("deep/1/2/3/4/5/6/7/8/9/10/11/12/13/14/15/16/17/notes.txt", "no data");
     save_text("loop/notes.txt", "no data");
     assert_int_equal(symlink(".", scratch_path("loop/again")), 0);
     static const struct {
@@ -69,7 +70,9 @@ TEST(unusable_folders_are_named)
         {"absent", QM_ERR_IO, "absent: cannot open"},
         {"empty", QM_ERR_DATA, "empty: the folder is empty of data"},
         {"mixed", QM_ERR_DATA, "mixes kinds of data, such as 'a.npy' and 'b.png'"},
-        {"loop", QM_ERR_UNSUPPORTED, "folders deep"},
+        {"empty", QM_ERR_DATA, "only files such as 'notes.txt'"},
+        {"loop", QM_ERR_DATA, "loop/again: is the same folder as"},
+        {"deep", QM_ERR_UNSUPPORTED, "more than 16 folders deep"},
     };
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
         qm_error err;

@@ -31,6 +31,9 @@ TEST(every_manner_gives_the_same_classes)
         {"absent images and repeats", "x.png 1\na b.png 7\na b.png 7\ncat/1.png 0\ndog/1.png 12"},
         {"tabs and ./", "./a b.png\t7\n./cat/1.png\t\t0\n./dog/1.png \t12\n"},
         {"a spreadsheet's", "file,class,\n\"a b.png\",\"7\",\ncat/1.png, 0\ndog/1.png;12\n,,\n"},
+        {"Windows paths", ".\\a b.png 7\ncat\\1.png 0\ndog\\1.png 12\n"},
+        {"numpy.savetxt()", "# y\n7.000000000000000000e+00\n0.000000000000000000e+00\n1.2e+01\n"},
+        {"a column of floats", "7.0\n0.000\n12.\n"},
         {"a path goes before a file name", "a b.png 7\n1.png 0\ndog/1.png 12\n"},
     };
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
@@ -55,6 +58,9 @@ TEST(mistakes_are_named_with_their_line)
         {"-1\n2\n3\n", QM_ERR_FORMAT, "labels.txt:1: '-1' is not a class"},
         {"1\r\n\r\ncat\r\n", QM_ERR_FORMAT, "labels.txt:3: 'cat' is not a class"},
         {"1\n2.5\n", QM_ERR_FORMAT, "labels.txt:2: '2.5'"},
+        {"1\n2.000\n", QM_ERR_FORMAT, "labels.txt:2: '2.000' could be 2 or 2000"},
+        {"1\n.\n", QM_ERR_FORMAT, "labels.txt:2: '.' is not a class"},
+        {"a b 1\n", QM_ERR_DATA, "no label for 'a b.png'; its first name is 'a b'"},
         {"1\n99999999999999999999\n", QM_ERR_FORMAT, "labels.txt:2:"},
         {"a b.png 1\n2\n", QM_ERR_FORMAT, "labels.txt:2: has no name before its class"},
         {"a b.png 1\na b.png 2\n", QM_ERR_FORMAT, "has another class on line 1"},
