@@ -152,6 +152,17 @@ static exit_code parse_flag(cli *c, const char *word, const char *next, bool *to
     return keep_value(c, (flag_id)id, value);
 }
 
+/* The library refuses these flags with other data, but without data it never sees them. */
+static exit_code check_image_flags(const cli *c)
+{
+    if (c->values[FLAG_CALIB] || c->values[FLAG_INPUT] || c->values[FLAG_DATA])
+        return EXIT_DONE;
+    for (int id = 0; id < FLAG_COUNT; id++)
+        if (among(IMAGE_FLAGS, id) && c->values[id])
+            return wrong_call(c, "%s is for images, but no data is given", flag_table[id].name);
+    return EXIT_DONE;
+}
+
 exit_code parse_arguments(cli *c, int count, char **arguments, bool *wants_help)
 {
     size_t operands = 0;
@@ -183,7 +194,7 @@ exit_code parse_arguments(cli *c, int count, char **arguments, bool *wants_help)
         if (among(c->command->required_flags, id) && !c->values[id])
             return wrong_call(c, "%s needs %s %s", c->command->name, flag_table[id].name,
                               flag_table[id].value);
-    return EXIT_DONE;
+    return check_image_flags(c);
 }
 
 int parse_dimensions(const char *text, int64_t *dims, int most)
