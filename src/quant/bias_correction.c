@@ -16,6 +16,12 @@ bool qm_means_for(const qm_layer *layer, qm_channels *means)
     return true;
 }
 
+/* How many of the output positions, a stride apart from 0, lie before `end`. */
+static int64_t positions_before(const qm_window_axis *axis, int64_t end)
+{
+    return QM_MIN((QM_MAX(end, 0) + axis->stride - 1) / axis->stride, axis->out);
+}
+
 /* The share of output positions at which a tap reads the input and not its padding. */
 static double coverage(const qm_window *window, size_t tap)
 {
@@ -23,9 +29,8 @@ static double coverage(const qm_window *window, size_t tap)
     for (int a = QM_WIDTH; a >= 0; a--) {
         const qm_window_axis *axis = &window->axes[a];
         const int64_t offset = (int64_t)tap % axis->kernel * axis->dilation - axis->pad_before;
-        int64_t inside = 0;
-        for (int64_t at = 0; at < axis->out; at++)
-            inside += at * axis->stride + offset >= 0 && at * axis->stride + offset < axis->in;
+        const int64_t inside =
+            positions_before(axis, axis->in - offset) - positions_before(axis, -offset);
         share *= (double)inside / (double)QM_MAX(axis->out, 1);
         tap /= (size_t)axis->kernel;
     }
