@@ -32,7 +32,7 @@ BUILD_PACKAGES := gcc libc6-dev cmake ninja-build pkg-config libprotobuf-c-dev \
     protobuf-c-compiler libyaml-dev libjansson-dev libjpeg-dev libpng-dev \
     libzip-dev
 TEST_PACKAGES := libcmocka-dev libsimde-dev clang-format clang-tidy g++ espeak-ng \
-    gcc-arm-none-eabi clang qemu-system-arm ccache dpkg-dev file git groff-base \
+    gcc-arm-none-eabi clang qemu-system-arm ccache dpkg-dev file git groff-base locales \
     gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
 CROSS_PACKAGES := gcc-mingw-w64-x86-64-win32 wine wine64 gcc-arm-linux-gnueabihf \
     libc6-dev-armhf-cross

@@ -1,12 +1,12 @@
 #include "analyze/page.h"
 
-#include <locale.h>
 #include <math.h>
 #include <stdlib.h>
 
 #include "analyze/charts.h"
 #include "analyze/compare.h"
 #include "analyze/markup.h"
+#include "base/plain_locale.h"
 #include "target/amend.h"
 
 enum { WORST_SHOWN = 6, WORST_RAISED = 3 };
@@ -190,22 +190,19 @@ qm_status qm_write_page(qm_comparison *comparison, const char *original, const c
 {
     char *text = NULL;
     size_t size;
+    locale_t callers;
+    QM_TRY(qm_plain_locale_begin(&callers, err));
     page p = {open_memstream(&text, &size), .comparison = comparison};
-    /* Coordinates need a decimal point, whatever the caller's locale has. */
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    qm_status status = p.out && plain ? QM_OK : QM_NOMEM(err);
+    qm_status status = p.out ? QM_OK : QM_NOMEM(err);
     if (status == QM_OK) {
-        const locale_t callers = uselocale(plain);
         qm_put(p.out, "%s", head);
         status = put_body(&p, original, quantized, arena, err);
         qm_put(p.out, "</body></html>\n");
-        uselocale(callers);
     }
+    qm_plain_locale_end(callers);
     const bool failed = p.out && (ferror(p.out) | fclose(p.out));
     if (status == QM_OK && (failed || !(comparison->html = qm_arena_string(arena, text))))
         status = QM_NOMEM(err);
-    if (plain)
-        freelocale(plain);
     free(text);
     return status;
 }

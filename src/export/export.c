@@ -1,7 +1,6 @@
 #include "export/export.h"
 
-#include <locale.h>
-
+#include "base/plain_locale.h"
 #include "export/manifest.h"
 #include "export/parts.h"
 #include "target/target.h"
@@ -143,18 +142,14 @@ static qm_status run_stages(exporter *e, qm_module *source, const char *path,
 qm_status qm_export_module(qm_module *source, const char *path, const qm_export_options *options,
                            qm_export_report *report, qm_arena *arena, qm_error *err)
 {
-    /* The caller's locale may write numbers with a comma. */
-    const locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        return QM_NOMEM(err);
-    const locale_t callers = uselocale(plain);
+    locale_t callers;
+    QM_TRY(qm_plain_locale_begin(&callers, err));
     exporter e = {.options = options, .described = json_array(), .arena = arena, .err = err};
     const qm_status status = run_stages(&e, source, path, report);
     json_decref(e.described);
     qm_folder_close(&e.folder);
     qm_parts_free(&e.parts);
     qm_module_release(e.module);
-    uselocale(callers);
-    freelocale(plain);
+    qm_plain_locale_end(callers);
     return status;
 }

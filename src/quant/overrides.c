@@ -2,6 +2,7 @@
  * `inspect`, so a node answers to its name and operator both before and after simplification. */
 #include <fnmatch.h>
 
+#include "base/plain_locale.h"
 #include "quant/modes/modes.h"
 
 typedef struct {
@@ -159,7 +160,11 @@ qm_status qm_apply_overrides(qm_dispatch *dispatch, qm_error *err)
         return QM_NOMEM(err);
     QM_EACH_NODE (node, s.source)
         s.originals[node->id] = node;
-    for (size_t i = 0; i < dispatch->recipe->override_count; i++)
-        QM_TRY(apply(&s, &dispatch->recipe->overrides[i]));
-    return QM_OK;
+    locale_t callers;
+    QM_TRY(qm_plain_locale_begin(&callers, err));
+    qm_status status = QM_OK;
+    for (size_t i = 0; status == QM_OK && i < dispatch->recipe->override_count; i++)
+        status = apply(&s, &dispatch->recipe->overrides[i]);
+    qm_plain_locale_end(callers);
+    return status;
 }

@@ -1,6 +1,7 @@
 /* The target's patterns are matched on the quantized graph itself, since nothing is converted
  * inside a group. A node that runs in float breaks no rule. */
 #include "analyze/conformance/conformance.h"
+#include "base/plain_locale.h"
 
 #include <stdlib.h>
 
@@ -194,7 +195,12 @@ qm_status qm_check_conformance(qm_module *source, const qm_target *target, const
                  .arena = arena};
     qm_module *module;
     QM_TRY(qm_module_clone(source, &module, err));
-    const qm_status status = check_graph(&c, module, out, err);
+    locale_t callers;
+    qm_status status = qm_plain_locale_begin(&callers, err);
+    if (status == QM_OK) {
+        status = check_graph(&c, module, out, err);
+        qm_plain_locale_end(callers);
+    }
     free(c.broken.items);
     qm_module_release(module);
     return status;

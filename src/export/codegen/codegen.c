@@ -1,6 +1,7 @@
 #include "export/codegen/codegen.h"
 
 #include "base/folder.h"
+#include "base/plain_locale.h"
 #include "export/codegen/arena.h"
 #include "export/codegen/files.h"
 #include "export/codegen/lower/lower.h"
@@ -178,8 +179,8 @@ static qm_status generate(qm_program *p, const qm_module *source, const char *pa
     return status;
 }
 
-qm_status qm_generate_module(qm_module *source, const char *path, const char *name,
-                             qm_code_report *report, qm_arena *arena, qm_error *err)
+static qm_status generate_module(qm_module *source, const char *path, const char *name,
+                                 qm_code_report *report, qm_arena *arena, qm_error *err)
 {
     qm_module *prepared;
     QM_TRY(qm_engine_prepare(source, &prepared, err));
@@ -189,5 +190,15 @@ qm_status qm_generate_module(qm_module *source, const char *path, const char *na
         status = generate(&program, source, path, report, arena);
     qm_program_free(&program);
     qm_module_release(prepared);
+    return status;
+}
+
+qm_status qm_generate_module(qm_module *source, const char *path, const char *name,
+                             qm_code_report *report, qm_arena *arena, qm_error *err)
+{
+    locale_t callers;
+    QM_TRY(qm_plain_locale_begin(&callers, err));
+    const qm_status status = generate_module(source, path, name, report, arena, err);
+    qm_plain_locale_end(callers);
     return status;
 }

@@ -86,9 +86,6 @@ qm_spelling qm_float_literal(float value)
     }
     char digits[24];
     (void)snprintf(digits, sizeof digits, "%.9g", value);
-    char *comma = strchr(digits, ','); /* of the caller's locale */
-    if (comma)
-        *comma = '.';
     (void)snprintf(result.text, sizeof result.text, "%s%sF", digits,
                    strpbrk(digits, ".e") ? "" : ".0");
     return result;
