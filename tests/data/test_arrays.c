@@ -26,7 +26,8 @@ TEST(every_form_of_npy_gives_the_same_sample)
     };
     const qm_port port = {"x", QM_INT64, .shape = {1, {3}}};
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
-        const qm_bytes elements = {(const uint8_t *)cases[i].elements, strstr(cases[i].header, "u1") ? 6 : 12};
+        const size_t size = strstr(cases[i].header, "u1") ? 6 : 12;
+        const qm_bytes elements = {(const uint8_t *)cases[i].elements, size};
         qm_data *data = must_open(
             save_raw_npy("form.npy", cases[i].version, cases[i].header, elements), &port, 1, NULL);
         expect_elements(must_read(data).inputs, (double[]){1, 2, 3}, 3, cases[i].why);

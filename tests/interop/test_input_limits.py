@@ -1,4 +1,4 @@
-"""Past a limit of docs/limits.md, a data or settings file is refused with little time and memory."""
+"""Past a limit of docs/limits.md, a data or settings file is refused in little time and memory."""
 
 import io
 import resource

@@ -37,7 +37,8 @@ RECIPE = "version: 1\noverrides: [{glob: 'caf??', weight_bits: 4}]"
 @contextmanager
 def host_locale(folder, mark):
     """UTF-8 text, and numbers with this decimal mark."""
-    source = f'LC_NUMERIC\ndecimal_point "<U{ord(mark):04X}>"\nthousands_sep ""\ngrouping -1\nEND LC_NUMERIC\n'
+    fields = f'decimal_point "<U{ord(mark):04X}>"\nthousands_sep ""\ngrouping -1\n'
+    source = f"LC_NUMERIC\n{fields}END LC_NUMERIC\n"
     name = f"mark{ord(mark)}"
     # It warns of the other categories, and says so in its status.
     command = ["localedef", "--force", "--charmap", "UTF-8", folder / name]
