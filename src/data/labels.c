@@ -12,6 +12,7 @@
 enum { MOST_LINES = 10000000, MOST_MEBIBYTES = 128 };
 
 static const char separators[] = " \t,;";
+static const char line_rule[] = "each line must end in a whole number from 0";
 
 typedef struct {
     const char *name; /* "" if the line has only a class */
@@ -68,8 +69,7 @@ static qm_status parse_class(const char *field, int64_t *out, qm_error *err)
 {
     const double number = qm_parse_decimal(field);
     if (!(number <= INT32_MAX) || number != floor(number))
-        return QM_FAIL(err, QM_ERR_FORMAT, "'%s' is not a class, which is a whole number from 0",
-                       field);
+        return QM_FAIL(err, QM_ERR_FORMAT, "'%s' is not a class; %s", field, line_rule);
     const char *point = strchr(field, '.');
     if (number > 0 && point && qm_same(point, ".000"))
         return QM_FAIL(err, QM_ERR_FORMAT, "'%s' could be %.0f or %.0f000; leave out the point",
@@ -78,12 +78,12 @@ static qm_status parse_class(const char *field, int64_t *out, qm_error *err)
     return QM_OK;
 }
 
-static qm_status parse_line(label_file *file, char *text, size_t line, bool is_first, qm_error *err)
+static qm_status parse_line(label_file *file, char *text, size_t line, qm_error *err)
 {
     label entry = {.line = line};
     const char *field = split_line(text, &entry.name);
-    if (is_first && strspn(field, "+-.0123456789") == 0)
-        return QM_OK; /* a header */
+    if (file->labels.count == 0 && strspn(field, "+-.0123456789") == 0)
+        return QM_OK; /* a title or a header */
     QM_TRY(parse_class(field, &entry.number, err));
     const label *first = file->labels.items;
     if (file->labels.count > 0 && !*first->name != !*entry.name)
@@ -109,14 +109,13 @@ static char *take_line(char **rest)
 
 static qm_status parse_text(label_file *file, char *rest, qm_error *err)
 {
-    bool is_first = true;
     for (size_t line = 1; *rest; line++) {
         char *text = trim(take_line(&rest));
-        if (!*text)
-            continue;
-        QM_TRY_AT(parse_line(file, text, line, is_first, err), err, "%s:%zu", file->path, line);
-        is_first = false;
+        if (*text)
+            QM_TRY_AT(parse_line(file, text, line, err), err, "%s:%zu", file->path, line);
     }
+    if (file->labels.count == 0)
+        return QM_FAIL(err, QM_ERR_DATA, "%s: has no labels; %s", file->path, line_rule);
     return QM_OK;
 }
 
@@ -204,7 +203,7 @@ static qm_status read_classes(label_file *file, const qm_data *data, int64_t *cl
                               qm_error *err)
 {
     QM_TRY(read_file(file, err));
-    if (file->labels.count > 0 && *file->labels.items[0].name)
+    if (*file->labels.items[0].name)
         return match_by_name(file, qm_data_images(data), classes, err);
     return match_in_order(file, qm_data_row_count(data), classes, err);
 }

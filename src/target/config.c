@@ -108,6 +108,8 @@ qm_status qm_format_check(const qm_format *format, qm_error *err)
     else if (qm_legal_scale(format, 1) < format->least_scale)
         problem = format->power_of_two ? "no power of two lies between min_scale and max_scale"
                                        : "min_scale is above max_scale";
+    else if (format->safe_pairs && format->most_scale > 0)
+        problem = "safe_pairs raises the scale as far as it must, so there can be no max_scale";
     else if (format->fixed.scale > 0)
         problem = check_fixed(format);
     return problem ? QM_FAIL(err, QM_ERR_FORMAT, "%s", problem) : QM_OK;

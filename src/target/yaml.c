@@ -46,16 +46,33 @@ qm_status qm_yaml_place(const qm_yaml *yaml, const yaml_node_t *node, const char
     return *out ? QM_OK : QM_NOMEM(yaml->err);
 }
 
+static bool line_holds(qm_bytes text, size_t line, const char *part)
+{
+    const size_t length = strlen(part);
+    for (size_t at = 0, current = 0; at + length <= text.size; current += text.data[at++] == '\n')
+        if (current == line && memcmp(text.data + at, part, length) == 0)
+            return true;
+    return false;
+}
+
+/* libyaml's own words do not help with what cannot be seen. */
+static const char *likely_cause(const yaml_parser_t *parser, qm_bytes text)
+{
+    if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
+        return "indent with spaces, not tabs";
+    if (line_holds(text, parser->problem_mark.line, "\xc2\xa0"))
+        return "the line has a no-break space, as text from a web page may; use a plain one";
+    return parser->problem;
+}
+
 static qm_status syntax_error(const qm_yaml *yaml, const yaml_parser_t *parser, qm_bytes text)
 {
     if (parser->error == YAML_MEMORY_ERROR)
         return QM_NOMEM(yaml->err);
-    const bool at_tab =
-        parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t';
     if (parser->error != YAML_READER_ERROR)
         return QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s:%zu:%zu: not valid YAML: %s", yaml->path,
                        parser->problem_mark.line + 1, parser->problem_mark.column + 1,
-                       at_tab ? "indent with spaces, not tabs" : parser->problem);
+                       likely_cause(parser, text));
     /* libyaml decodes ahead of its scanner, so it knows only the offset. */
     size_t line = 1;
     for (size_t i = 0; i < QM_MIN(parser->problem_offset, text.size); i++)
@@ -260,7 +277,7 @@ qm_status qm_yaml_choice(const qm_yaml *yaml, const yaml_node_t *node, const cha
 
 qm_status qm_yaml_bool(const qm_yaml *yaml, const yaml_node_t *node, bool *out)
 {
-    static const char *const names[] = {"false", "true", "False", "True"};
+    static const char *const names[] = {"false", "true", "False", "True", "FALSE", "TRUE"};
     size_t choice = *out;
     QM_TRY(qm_yaml_choice(yaml, node, names, QM_COUNT(names), &choice));
     *out = choice % 2 == 1;

@@ -27,6 +27,7 @@ TEST(every_manner_gives_the_same_classes)
                                       "7\r\n\r\n 0 \r\n12\r\n\r\n"},
         {"CR alone", "7\r0\r12\r"},
         {"a header", "\nlabel\n7\n0\n12\n"},
+        {"a title above the header", "sep=;\nMy photos\n\nlabel\n7\n0\n12\n"},
         {"by name", "dog/1.png 12\na b.png 7\ncat/1.png 0\n"},
         {"absent images and repeats", "x.png 1\na b.png 7\na b.png 7\ncat/1.png 0\ndog/1.png 12"},
         {"tabs and ./", "./a b.png\t7\n./cat/1.png\t\t0\n./dog/1.png \t12\n"},
@@ -53,7 +54,9 @@ TEST(mistakes_are_named_with_their_line)
         qm_status status;
         const char *words;
     } cases[] = {
-        {"", QM_ERR_DATA, "has 0 labels, but the data has 3 items"},
+        {"", QM_ERR_DATA, "has no labels"},
+        {"cat\ndog\n", QM_ERR_DATA, "has no labels; each line must end in a whole number"},
+        {"1\n", QM_ERR_DATA, "has 1 labels, but the data has 3 items"},
         {"1\n2\n3\n4\n", QM_ERR_DATA, "has 4 labels"},
         {"-1\n2\n3\n", QM_ERR_FORMAT, "labels.txt:1: '-1' is not a class"},
         {"1\r\n\r\ncat\r\n", QM_ERR_FORMAT, "labels.txt:3: 'cat' is not a class"},
