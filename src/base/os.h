@@ -14,6 +14,11 @@ extern const char qm_os_separators[];
 /* Fills st_mode at least. */
 bool qm_os_stat(const char *path, struct stat *info);
 bool qm_os_may_write(const char *path);
+/* The absolute path of a file or a folder that exists, with every link followed. */
+typedef struct {
+    char text[4096];
+} qm_os_path;
+bool qm_os_resolve(const char *path, qm_os_path *out);
 /* Descriptors for bytes, which child processes do not inherit. Creating fails if the file exists.
  */
 int qm_os_open(const char *path);

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -20,6 +21,12 @@ bool qm_os_stat(const char *path, struct stat *info)
 bool qm_os_may_write(const char *path)
 {
     return access(path, W_OK) == 0;
+}
+
+bool qm_os_resolve(const char *path, qm_os_path *out)
+{
+    _Static_assert(sizeof out->text >= PATH_MAX, "realpath() needs that much room");
+    return realpath(path, out->text) != NULL;
 }
 
 int qm_os_open(const char *path)

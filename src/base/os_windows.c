@@ -56,6 +56,27 @@ bool qm_os_stat(const char *path, struct stat *info)
     return true;
 }
 
+bool qm_os_resolve(const char *path, qm_os_path *out)
+{
+    wide_path wide;
+    if (!widen(path, &wide))
+        return false;
+    HANDLE file = CreateFileW(wide.text, 0, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
+                              NULL, OPEN_EXISTING, FILE_FLAG_BACKUP_SEMANTICS, NULL);
+    if (file == INVALID_HANDLE_VALUE) {
+        set_errno();
+        return false;
+    }
+    const DWORD length = GetFinalPathNameByHandleW(file, wide.text, ARRAYSIZE(wide.text), 0);
+    const bool found =
+        length > 0 && length < ARRAYSIZE(wide.text) &&
+        WideCharToMultiByte(CP_UTF8, 0, wide.text, -1, out->text, sizeof out->text, NULL, NULL);
+    if (!found)
+        set_errno();
+    CloseHandle(file);
+    return found;
+}
+
 bool qm_os_may_write(const char *path)
 {
     wide_path wide;

@@ -5,7 +5,9 @@
 
 #include "base/memory.h"
 
-static const int64_t max_elements = PTRDIFF_MAX / 64;
+/* See docs/limits.md. An empty tensor costs no memory, but loops still run along its other axes. */
+static const int64_t max_elements = QM_MIN((int64_t)1 << 36, PTRDIFF_MAX / 64),
+                     max_if_empty = 1 << 30;
 
 size_t qm_shape_span(const qm_shape *shape, int first, int end)
 {
@@ -42,15 +44,17 @@ qm_status qm_shape_check(const qm_shape *shape, qm_error *err)
     if (shape->rank < 0 || shape->rank > QM_MAX_RANK)
         return QM_FAIL(err, QM_ERR_UNSUPPORTED, "rank %d is outside 0 to %d", shape->rank,
                        QM_MAX_RANK);
-    int64_t count = 1;
+    int64_t count = 1, limit = max_elements;
     for (int i = 0; i < shape->rank; i++) {
         if (shape->dims[i] < 0)
             return QM_FAIL(err, QM_ERR_FORMAT, "dimension %d is negative (%" PRId64 ")", i,
                            shape->dims[i]);
-        if (__builtin_mul_overflow(count, QM_MAX(shape->dims[i], 1), &count) ||
-            count > max_elements)
-            return QM_FAIL(err, QM_ERR_UNSUPPORTED, "shape %s is too large",
-                           qm_shape_text(shape).text);
+        if (shape->dims[i] == 0)
+            limit = QM_MIN(limit, max_if_empty);
+        if (__builtin_mul_overflow(count, QM_MAX(shape->dims[i], 1), &count) || count > limit)
+            return QM_FAIL(err, QM_ERR_UNSUPPORTED,
+                           "shape %s is too large; the limit is %" PRId64 " elements",
+                           qm_shape_text(shape).text, limit);
     }
     return QM_OK;
 }
