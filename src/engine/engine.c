@@ -82,8 +82,7 @@ static bool is_planned_for(const qm_plan *plan, const qm_tensor *inputs)
 static qm_status make_plan(qm_plan *plan, const qm_tensor *inputs)
 {
     QM_TRY(qm_plan_shapes(plan, inputs));
-    QM_TRY(qm_plan_steps(plan));
-    return qm_plan_memory(plan);
+    return qm_plan_steps(plan);
 }
 
 qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *err)
@@ -102,6 +101,15 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
     plan->runtime = (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads,
                                  .block_bytes = engine->cache_bytes / 2, .err = err};
     const qm_status status = make_plan(plan, inputs);
+    if (status != QM_OK)
+        qm_plan_clear(plan);
+    return status;
+}
+
+/* A plan gets its memory from its first run, so that looking at one costs none. */
+static qm_status provide_memory(qm_plan *plan)
+{
+    const qm_status status = plan->runtime.scratch ? QM_OK : qm_plan_memory(plan);
     if (status != QM_OK)
         qm_plan_clear(plan);
     return status;
@@ -181,6 +189,7 @@ qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_ten
     QM_TRY(qm_engine_plan(engine, inputs, err));
     qm_plan *plan = &engine->plan;
     plan->runtime.err = err;
+    QM_TRY(provide_memory(plan));
     for (size_t i = 0; i < engine->graph->inputs.count; i++) {
         input_slot(plan, i)->tensor.data = inputs[i].data;
         QM_TRY(show(plan, input_slot(plan, i)));

@@ -39,7 +39,8 @@ void qm_engine_free(qm_engine *engine);
 qm_status qm_declared_inputs(const qm_graph *graph, qm_arena *arena, qm_tensor **out,
                              qm_error *err);
 
-/* Plans for the inputs' shapes, unless that is the current plan. It does not read their data. */
+/* Plans for the inputs' shapes, unless that is the current plan. It does not read their data,
+ * and takes no memory for the tensors. */
 qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *err);
 /* The inputs fit the graph's. The outputs last until the next run, and may point into the inputs.
  */

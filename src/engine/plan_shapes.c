@@ -1,4 +1,6 @@
 /* Gives every value a slot with its shape, and computes at once what follows from shapes alone. */
+#include <stdlib.h>
+
 #include "engine/plan.h"
 
 /* The kind of slot that the node's results get. */
@@ -22,7 +24,18 @@ static qm_slot_kind classify(const qm_plan *plan, const qm_node *node)
     return known ? QM_SLOT_KNOWN : shaped ? QM_SLOT_ARENA : QM_SLOT_DYNAMIC;
 }
 
-static qm_status shape_node(qm_plan *plan, const qm_node *node)
+/* What would cost too much now is left to the runs. */
+static qm_status foresee(const qm_call *call, qm_allowance *allowance, qm_slot_kind *kind)
+{
+    bool done = true;
+    if (*kind == QM_SLOT_KNOWN)
+        QM_TRY(qm_call_ahead(call, allowance, &done));
+    if (!done)
+        *kind = call->node->definition->shape ? QM_SLOT_ARENA : QM_SLOT_DYNAMIC;
+    return *kind == QM_SLOT_ARENA ? qm_call_shape(call) : QM_OK;
+}
+
+static qm_status shape_node(qm_plan *plan, const qm_node *node, qm_allowance *allowance)
 {
     qm_call *call = &plan->calls[node->id];
     QM_TRY(qm_call_init(call, node, &plan->arena, plan->runtime.err));
@@ -30,13 +43,13 @@ static qm_status shape_node(qm_plan *plan, const qm_node *node)
         if (node->operands[i].value)
             call->in[i] = &plan->slots[node->operands[i].value->id].tensor;
 
-    const qm_slot_kind kind = classify(plan, node);
-    const qm_status status = kind == QM_SLOT_KNOWN   ? qm_call_evaluate(call)
-                             : kind == QM_SLOT_ARENA ? qm_call_shape(call)
-                                                     : QM_OK;
+    qm_slot_kind kind = classify(plan, node);
+    const qm_status status = foresee(call, allowance, &kind);
     for (size_t i = 0; i < node->output_count; i++) {
-        if (!node->outputs[i])
+        if (!node->outputs[i]) {
+            free(call->out[i].data); /* an If gives all that its branch does */
             continue;
+        }
         qm_slot *slot = &plan->slots[node->outputs[i]->id];
         slot->tensor = call->out[i];
         slot->kind = kind;
@@ -78,7 +91,8 @@ qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs)
         slot->tensor = (qm_tensor){inputs[i].dtype, inputs[i].shape, NULL};
         slot->kind = QM_SLOT_INPUT;
     }
+    qm_allowance allowance = qm_allowance_ahead(graph->module);
     QM_EACH_NODE (node, graph)
-        QM_TRY(shape_node(plan, node));
+        QM_TRY(shape_node(plan, node, &allowance));
     return QM_OK;
 }

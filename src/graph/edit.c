@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "graph/attr.h"
+
 static void *give_up(qm_graph *graph)
 {
     graph->module->out_of_memory = true;
@@ -215,6 +217,10 @@ void qm_node_remove(qm_node *node)
         point(&node->operands[i], NULL);
     for (size_t i = 0; i < node->output_count; i++)
         qm_node_set_output(node, i, NULL);
+    /* Its subgraphs stay in the module's list, where passes would find nodes that nothing binds. */
+    for (const qm_attr *attr = node->attrs; attr; attr = attr->next)
+        while (attr->graph && attr->graph->last)
+            qm_node_remove(attr->graph->last);
     unlink_node(node);
 }
 

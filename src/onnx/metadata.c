@@ -53,6 +53,14 @@ qm_status qm_metadata_read(qm_module *module, qm_error *err)
     return QM_OK;
 }
 
+static const char *first_output_name(const qm_node *node)
+{
+    for (size_t i = 0; i < node->output_count; i++)
+        if (node->outputs[i])
+            return node->outputs[i]->name;
+    return "";
+}
+
 const qm_property *qm_metadata_list(const qm_module *module, qm_arena *arena, size_t *count)
 {
     qm_property *list =
@@ -68,7 +76,7 @@ const qm_property *qm_metadata_list(const qm_module *module, qm_arena *arena, si
         if (*count == module->property_count)
             list[(*count)++] = (qm_property){version_key, version};
         qm_property *entry = &list[(*count)++];
-        entry->key = qm_arena_printf(arena, "%s%s", node_key, node->outputs[0]->name);
+        entry->key = qm_arena_printf(arena, "%s%s", node_key, first_output_name(node));
         entry->value = qm_placement_text(placement, arena);
         if (!entry->key || !entry->value)
             return NULL;

@@ -159,6 +159,9 @@ qm_status qm_scope_read_attribute(qm_scope *s, qm_node *node, qm_bytes message)
                                      1U << QM_ATTRIBUTE_TENSOR | 1U << QM_ATTRIBUTE_GRAPH, &status);
     if (!fields)
         return status;
+    if (qm_attr_find(node, qm_text_or_empty(fields->name)))
+        return QM_FAIL(s->reader->err, QM_ERR_FORMAT, "attribute '%s' is given twice",
+                       qm_text_or_empty(fields->name));
     if (qm_text_or_empty(fields->ref_attr_name)[0])
         return copy_referenced(s, node, fields);
     qm_attr attr = {qm_text_or_empty(fields->name), (qm_attr_type)fields->type, 1,
@@ -285,11 +288,7 @@ static qm_status read_in_scope(qm_scope *s, qm_bytes message)
 
 static qm_status read_graph(qm_reader *reader, qm_graph *graph, qm_scope *outer, qm_bytes message)
 {
-    qm_scope s = {reader, graph, .outer = outer, .depth = outer ? outer->depth + 1 : 0,
-                  .call = outer ? outer->call : NULL};
-    if (s.depth > QM_MAX_NESTING)
-        return QM_FAIL(reader->err, QM_ERR_UNSUPPORTED, "subgraphs nest more than %d deep",
-                       QM_MAX_NESTING);
+    qm_scope s = {reader, graph, .outer = outer, .call = outer ? outer->call : NULL};
     const qm_status status = read_in_scope(&s, message);
     qm_map_free(&s.values);
     return status;

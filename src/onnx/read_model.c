@@ -1,7 +1,27 @@
+#include <ctype.h>
+
 #include "base/magic.h"
 #include "onnx/metadata.h"
 #include "onnx/onnx.h"
 #include "onnx/reader.h"
+
+/* A failed download often leaves the server's answer. Models have control characters among their
+ * first bytes, as the tags of their version and their opsets. */
+static qm_status refuse_text(qm_bytes file, qm_error *err)
+{
+    enum { LOOKED_AT = 4096, QUOTED = 60 };
+    size_t start = 0, end;
+    for (size_t i = 0; i < QM_MIN(file.size, LOOKED_AT); i++)
+        if (file.data[i] < ' ' && !isspace(file.data[i]))
+            return QM_OK;
+    while (start < file.size && (file.data[start] <= ' ' || file.data[start] > '~'))
+        start++;
+    for (end = start; end < QM_MIN(file.size, start + QUOTED); end++)
+        if (file.data[end] < ' ' || file.data[end] > '~')
+            break;
+    return QM_FAIL(err, QM_ERR_FORMAT, "not an ONNX model but text, which starts with '%.*s'",
+                   (int)(end - start), (const char *)file.data + start);
+}
 
 /* Names the files that people mistake for ONNX models. */
 static qm_status refuse_other_formats(qm_bytes file, qm_error *err)
@@ -12,7 +32,7 @@ static qm_status refuse_other_formats(qm_bytes file, qm_error *err)
     if (format.name)
         return QM_FAIL(err, QM_ERR_FORMAT, "not an ONNX model but %s%s", format.name,
                        format.is_model ? "; convert the model to ONNX" : "");
-    return QM_OK;
+    return refuse_text(file, err);
 }
 
 static qm_status read_header(qm_module *module, const QmPb__Model *fields, qm_error *err)
@@ -54,11 +74,15 @@ static qm_status read_model(qm_reader *reader, qm_bytes file)
     if (!qm_wire_next(&rest, QM_MODEL_GRAPH, &graph))
         return QM_FAIL(reader->err, QM_ERR_FORMAT,
                        "it holds no graph; the file is truncated or not ONNX");
+    if (qm_wire_next(&rest, QM_MODEL_GRAPH, &(qm_bytes){0}))
+        return QM_FAIL(reader->err, QM_ERR_FORMAT, "it holds two graphs; were two files joined?");
     QM_TRY(read_header(reader->module, fields, reader->err));
+    QM_TRY(qm_index_functions(reader, file));
+    QM_TRY(qm_check_extent(reader, graph));
     QM_TRY(qm_read_main_graph(reader, graph));
     if (reader->module->graph->outputs.count == 0)
         return QM_FAIL(reader->err, QM_ERR_FORMAT, "the graph has no outputs");
-    QM_TRY(qm_inline_functions(reader, file));
+    QM_TRY(qm_inline_functions(reader));
     return qm_metadata_read(reader->module, reader->err);
 }
 
@@ -81,6 +105,7 @@ static qm_status read_module(const char *path, const qm_bytes *lent, qm_module *
     qm_reader reader = {*out, .lent = lent, .err = err};
     const qm_status status = read_file(&reader, path);
     qm_map_free(&reader.external_files);
+    qm_map_free(&reader.functions);
     if (status != QM_OK) {
         qm_module_release(*out);
         *out = NULL;

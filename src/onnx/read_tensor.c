@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <stdlib.h>
 
 #include "onnx/onnx.h"
@@ -32,70 +31,22 @@ qm_status qm_read_dtype(int32_t number, qm_dtype *out, qm_error *err)
     return QM_FAIL(err, QM_ERR_UNSUPPORTED, "type number %d is not supported", number);
 }
 
-static qm_status open_external(qm_reader *reader, const char *location, qm_bytes *out)
+/* Many tensors can point at the same external bytes. */
+static qm_status count_copy(qm_reader *reader, size_t bytes)
 {
-    if (reader->lent)
+    enum { FREE_BYTES = 512 << 20, BYTES_PER_FILE_BYTE = 32 };
+    reader->copied_bytes += bytes;
+    if (reader->copied_bytes >
+        FREE_BYTES + (uint64_t)BYTES_PER_FILE_BYTE * reader->module->file_bytes)
         return QM_FAIL(reader->err, QM_ERR_UNSUPPORTED,
-                       "its data is in the file '%s', so the model must be loaded by its path",
-                       location);
-    qm_bytes *file = qm_map_get(&reader->external_files, location);
-    if (!file) {
-        if (!qm_path_stays_inside(location))
-            return QM_FAIL(reader->err, QM_ERR_FORMAT,
-                           "external data '%s' lies outside the model's folder", location);
-        qm_module *module = reader->module;
-        const int folder_length = (int)(qm_path_name(module->path) - module->path);
-        const char *path =
-            qm_arena_printf(&module->arena, "%.*s%s", folder_length, module->path, location);
-        file = QM_NEW(&module->arena, qm_bytes, 1);
-        if (!path || !file || !qm_map_put(&reader->external_files, location, file))
-            return QM_NOMEM(reader->err);
-        QM_TRY_AT(qm_reader_map(reader, path, file), reader->err, "external data");
-    }
-    *out = *file;
-    return QM_OK;
-}
-
-static qm_status read_number(const char *key, const char *text, size_t *out, qm_error *err)
-{
-    char *end;
-    errno = 0;
-    const long long number = strtoll(text, &end, 10);
-    if (errno || end == text || *end || number < 0 || number > PTRDIFF_MAX)
-        return QM_FAIL(err, QM_ERR_FORMAT, "external data has the %s '%s'", key, text);
-    *out = (size_t)number;
-    return QM_OK;
-}
-
-static qm_status find_external(qm_reader *reader, const QmPb__Tensor *fields, size_t length,
-                               qm_bytes *out)
-{
-    const char *location = NULL;
-    size_t offset = 0;
-    for (size_t i = 0; i < fields->n_external_data; i++) {
-        const char *key = qm_text_or_empty(fields->external_data[i]->key);
-        const char *value = qm_text_or_empty(fields->external_data[i]->value);
-        if (qm_same(key, "location"))
-            location = value;
-        else if (qm_same(key, "offset"))
-            QM_TRY(read_number(key, value, &offset, reader->err));
-        else if (qm_same(key, "length"))
-            QM_TRY(read_number(key, value, &length, reader->err));
-    }
-    if (!location)
-        return QM_FAIL(reader->err, QM_ERR_FORMAT, "external data has no location");
-    qm_bytes file;
-    QM_TRY(open_external(reader, location, &file));
-    if (offset > file.size || length > file.size - offset)
-        return QM_FAIL(reader->err, QM_ERR_FORMAT,
-                       "needs %zu bytes at offset %zu of '%s', which has only %zu; it is truncated",
-                       length, offset, location, file.size);
-    *out = (qm_bytes){file.data + offset, length};
+                       "the tensors repeat their files' bytes more than %d times",
+                       BYTES_PER_FILE_BYTE);
     return QM_OK;
 }
 
 static qm_status take_packed(qm_reader *reader, const uint8_t *stream, qm_tensor *tensor)
 {
+    QM_TRY(count_copy(reader, qm_tensor_bytes(tensor)));
     tensor->data = qm_module_alloc(reader->module, qm_tensor_bytes(tensor), 1);
     QM_TRY(qm_module_status(reader->module, reader->err));
     qm_unpack(tensor, stream);
@@ -114,6 +65,7 @@ static qm_status take_raw(qm_reader *reader, qm_bytes raw, qm_tensor *tensor)
         tensor->data = (void *)raw.data;
         return QM_OK;
     }
+    QM_TRY(count_copy(reader, raw.size));
     /* Protobuf aligns nothing. Dropping the pages keeps the weights from being held twice. */
     tensor->data = qm_arena_copy(&reader->module->arena, raw.data, raw.size, 1);
     if (!reader->lent)
@@ -172,7 +124,7 @@ static qm_status read_contents(qm_reader *reader, qm_bytes message, const QmPb__
 
     qm_bytes raw;
     if (fields->data_location == QM_DATA_LOCATION_EXTERNAL)
-        QM_TRY(find_external(reader, fields, qm_stored_bytes(out), &raw));
+        QM_TRY(qm_find_external(reader, fields, qm_stored_bytes(out), &raw));
     else if (!qm_wire_next(&message, QM_TENSOR_RAW_DATA, &raw))
         return take_typed(reader, fields, out);
     return take_raw(reader, raw, out);

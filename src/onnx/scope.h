@@ -4,8 +4,6 @@
 
 #include "onnx/reader.h"
 
-enum { QM_MAX_NESTING = 32 }; /* of subgraphs and calls together */
-
 /* The call whose function is being read in its place. */
 typedef struct {
     const qm_node *node;
@@ -19,7 +17,6 @@ typedef struct qm_scope {
     qm_node *before; /* where nodes go; NULL for the end */
     qm_map values;
     struct qm_scope *outer;
-    int depth;
     qm_call_site *call; /* NULL outside functions */
 } qm_scope;
 

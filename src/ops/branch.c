@@ -17,7 +17,7 @@ static qm_status run_if(const qm_call *call)
     QM_TRY(qm_require_count(call, 0, 1));
     const qm_graph *branch = branch_of(call->node, qm_tensor_int(call->in[0], 0) != 0);
     QM_REQUIRE(call, branch, "a branch is missing or does not fit the node's outputs");
-    return qm_interpret(branch, NULL, call->in, NULL, call->out, call->err);
+    return qm_interpret(branch, NULL, call, NULL, call->out, call->err);
 }
 
 /* What both branches agree on. */

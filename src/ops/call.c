@@ -15,7 +15,7 @@ static size_t output_room(const qm_node *node)
 qm_status qm_call_init(qm_call *call, const qm_node *node, qm_arena *arena, qm_error *err)
 {
     *call = (qm_call){node, QM_NEW(arena, const qm_tensor *, input_room(node)),
-                      QM_NEW(arena, qm_tensor, output_room(node)), err, NULL};
+                      QM_NEW(arena, qm_tensor, output_room(node)), .err = err};
     if (!call->in || !call->out)
         return QM_NOMEM(err);
     for (size_t i = 0; i < node->output_count; i++)
@@ -102,21 +102,32 @@ qm_status qm_call_run(const qm_call *call)
     if (op->shape && has_nothing_to_fill(call))
         return QM_OK;
     qm_arena scratch = {0};
-    const qm_call ready = {call->node, call->in, call->out, call->err, &scratch};
+    qm_call ready = *call;
+    ready.scratch = &scratch;
     const bool convert = op->shape && op->in_float32 && needs_conversion(call);
     const qm_status status = convert ? run_converted(&ready) : op->run(&ready);
     qm_arena_free(&scratch);
     return qm_node_locate(call->node, status, call->err);
 }
 
+static qm_status pay_for_outputs(const qm_call *call)
+{
+    for (size_t i = 0; call->allowance && i < call->node->output_count; i++)
+        QM_TRY(qm_call_spend(call, qm_tensor_bytes(&call->out[i])));
+    return QM_OK;
+}
+
 qm_status qm_call_evaluate(const qm_call *call)
 {
-    if (call->node->definition->shape) {
-        QM_TRY(qm_call_shape(call));
-        for (size_t i = 0; i < call->node->output_count; i++)
-            if (call->out[i].dtype != QM_UNDEFINED)
-                QM_TRY(qm_node_locate(call->node, qm_tensor_alloc(&call->out[i], call->err),
-                                      call->err));
+    if (!call->node->definition->shape) {
+        QM_TRY(qm_call_run(call));
+        return pay_for_outputs(call);
     }
+    QM_TRY(qm_call_shape(call));
+    QM_TRY(pay_for_outputs(call));
+    for (size_t i = 0; i < call->node->output_count; i++)
+        if (call->out[i].dtype != QM_UNDEFINED)
+            QM_TRY(
+                qm_node_locate(call->node, qm_tensor_alloc(&call->out[i], call->err), call->err));
     return qm_call_run(call);
 }

@@ -6,7 +6,9 @@
 /* Of type QM_UNDEFINED for strings and sparse tensors. */
 static qm_tensor constant_value(const qm_node *node)
 {
-    for (const qm_attr *attr = node->attrs; attr; attr = attr->next) {
+    /* Passes look for `value` alone, so it wins if there are several. */
+    const qm_attr *first = qm_attr_find(node, "value");
+    for (const qm_attr *attr = first ? first : node->attrs; attr; attr = attr->next) {
         const bool is_list = attr->type == QM_ATTR_FLOATS || attr->type == QM_ATTR_INTS;
         const qm_shape shape = {is_list, {(int64_t)attr->count}};
         if (strncmp(attr->name, "value", strlen("value")) != 0)

@@ -36,7 +36,7 @@ static qm_status modify(const qm_call *call, const char *name, const qm_tensor *
     qm_tensor before = {dtype, scores->shape, converted(call, scores, dtype)}, after;
     if (!before.data)
         return QM_NOMEM(call->err);
-    QM_TRY(qm_interpret(graph, &before, call->in, NULL, &after, call->err));
+    QM_TRY(qm_interpret(graph, &before, call, NULL, &after, call->err));
     const bool fits = qm_shape_equal(&after.shape, &scores->shape);
     if (fits)
         qm_convert(QM_FLOAT32, scores->data, after.dtype, after.data, qm_tensor_count(scores));

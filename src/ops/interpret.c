@@ -10,6 +10,7 @@ typedef struct {
 
 typedef struct {
     cell *cells; /* by value id */
+    const qm_call *holder;
     const qm_watcher *watcher;
     qm_error *err;
 } frame;
@@ -32,6 +33,7 @@ static qm_status run_node(const frame *f, const qm_node *node, qm_arena *arena)
 {
     qm_call call;
     QM_TRY(qm_call_init(&call, node, arena, f->err));
+    call.allowance = f->holder ? f->holder->allowance : NULL;
     for (size_t i = 0; i < node->operand_count; i++)
         if (node->operands[i].value)
             call.in[i] = &f->cells[node->operands[i].value->id].tensor;
@@ -56,11 +58,11 @@ static qm_status run_node(const frame *f, const qm_node *node, qm_arena *arena)
 }
 
 static qm_status run_graph(const frame *f, const qm_graph *graph, const qm_tensor *inputs,
-                           const qm_tensor *const *operands, qm_tensor *outputs)
+                           qm_tensor *outputs)
 {
     for (const qm_value *value = graph->values; value; value = value->next) {
-        const bool captured = operands && value->kind == QM_VALUE_CAPTURE;
-        f->cells[value->id].tensor = captured ? *operands[value->operand] : value->tensor;
+        const bool captured = f->holder && value->kind == QM_VALUE_CAPTURE;
+        f->cells[value->id].tensor = captured ? *f->holder->in[value->operand] : value->tensor;
     }
     for (size_t i = 0; i < graph->inputs.count; i++) {
         f->cells[graph->inputs.items[i]->id].tensor = inputs[i];
@@ -72,21 +74,24 @@ static qm_status run_graph(const frame *f, const qm_graph *graph, const qm_tenso
         qm_arena_free(&arena);
         QM_TRY(status);
     }
-    for (size_t i = 0; i < graph->outputs.count; i++)
-        QM_TRY(qm_tensor_copy(&outputs[i], &f->cells[graph->outputs.items[i]->id].tensor, f->err));
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const qm_tensor *result = &f->cells[graph->outputs.items[i]->id].tensor;
+        if (f->holder)
+            QM_TRY(qm_call_spend(f->holder, qm_tensor_bytes(result)));
+        QM_TRY(qm_tensor_copy(&outputs[i], result, f->err));
+    }
     return QM_OK;
 }
 
-qm_status qm_interpret(const qm_graph *graph, const qm_tensor *inputs,
-                       const qm_tensor *const *operands, const qm_watcher *watcher,
-                       qm_tensor *outputs, qm_error *err)
+qm_status qm_interpret(const qm_graph *graph, const qm_tensor *inputs, const qm_call *holder,
+                       const qm_watcher *watcher, qm_tensor *outputs, qm_error *err)
 {
     for (size_t i = 0; i < graph->outputs.count; i++)
         outputs[i].data = NULL;
-    const frame f = {calloc(graph->value_ids + 1, sizeof(cell)), watcher, err};
+    const frame f = {calloc(graph->value_ids + 1, sizeof(cell)), holder, watcher, err};
     if (!f.cells)
         return QM_NOMEM(err);
-    const qm_status status = run_graph(&f, graph, inputs, operands, outputs);
+    const qm_status status = run_graph(&f, graph, inputs, outputs);
     for (size_t id = 0; id < graph->value_ids; id++)
         release(&f.cells[id]);
     free(f.cells);

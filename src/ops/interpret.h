@@ -14,10 +14,9 @@ typedef struct {
     void *user;
 } qm_watcher;
 
-/* `operands` are those of the node that holds a subgraph; it and `watcher` may be NULL. The caller
+/* `holder` is the call of the node that holds a subgraph; it and `watcher` may be NULL. The caller
  * frees the data of `outputs`, which is NULL after a failure. */
-qm_status qm_interpret(const qm_graph *graph, const qm_tensor *inputs,
-                       const qm_tensor *const *operands, const qm_watcher *watcher,
-                       qm_tensor *outputs, qm_error *err);
+qm_status qm_interpret(const qm_graph *graph, const qm_tensor *inputs, const qm_call *holder,
+                       const qm_watcher *watcher, qm_tensor *outputs, qm_error *err);
 
 #endif

@@ -6,7 +6,7 @@
 #include "ops/floats.h"
 #include "ops/interpret.h"
 
-/* A Loop that goes on longer is taken to be endless. */
+/* A loop that goes on longer, with those inside it, is taken to be endless. */
 enum { MAX_TRIPS = 1 << 22 };
 
 typedef struct {
@@ -62,15 +62,26 @@ static qm_status keep_slice(iteration *it, size_t index)
     return QM_OK;
 }
 
+static qm_status count_trip(const qm_call *call)
+{
+    qm_allowance *left = call->allowance;
+    left->exceeded = left->trips == 0;
+    if (left->exceeded)
+        return QM_UNSUPPORTED(call, "the loops make more than %d trips", MAX_TRIPS);
+    left->trips--;
+    return QM_OK;
+}
+
 static qm_status make_trip(iteration *it)
 {
+    QM_TRY(count_trip(it->call));
     for (size_t i = 0; i < it->body->inputs.count; i++) {
         const qm_value *input = it->body->inputs.items[i];
         QM_REQUIRE(it->call, it->inputs[i].dtype == input->tensor.dtype,
                    "the body takes '%s' as %s, but gets %s", input->name,
                    qm_dtype_name(input->tensor.dtype), qm_dtype_name(it->inputs[i].dtype));
     }
-    QM_TRY(qm_interpret(it->body, it->inputs, it->call->in, NULL, it->results, it->call->err));
+    QM_TRY(qm_interpret(it->body, it->inputs, it->call, NULL, it->results, it->call->err));
     release_state(it);
     it->trips++;
     for (size_t i = 0; i < it->state_count; i++) {
@@ -145,7 +156,10 @@ static qm_status finish(const iteration *it, size_t hidden)
 
 static qm_status iterate(const qm_call *call, size_t optional_inputs, qm_status (*run)(iteration *))
 {
-    iteration it = {.call = call, .body = body_of(call->node)};
+    qm_allowance own = {MAX_TRIPS, .bytes = SIZE_MAX};
+    qm_call counted = *call;
+    counted.allowance = call->allowance ? call->allowance : &own;
+    iteration it = {.call = &counted, .body = body_of(call->node)};
     QM_REQUIRE(call, it.body && it.body->inputs.count == call->node->input_count,
                "it needs a body with as many inputs as it has itself");
     for (size_t i = optional_inputs; i < call->node->input_count; i++)
@@ -184,8 +198,6 @@ static qm_status loop_trips(iteration *it)
                    QM_SHAPE_OF(condition));
         if (call->in[CONDITION] && !qm_tensor_int(condition, 0))
             break;
-        if (*trip == MAX_TRIPS)
-            return QM_UNSUPPORTED(call, "it makes more than %d trips", MAX_TRIPS);
         QM_TRY(make_trip(it));
     }
     return finish(it, 1);

@@ -10,6 +10,12 @@
 #include "graph/module.h"
 #include "kernels/selection.h"
 
+/* What evaluations may still use up. The nodes of a subgraph draw on that of its holder. */
+typedef struct {
+    size_t trips, bytes; /* SIZE_MAX bytes never run out */
+    bool exceeded;
+} qm_allowance;
+
 /* One use of an operator. `in` and `out` reach at least to the operator's greatest counts, and an
  * input that is left out is NULL. Captured values follow the inputs. */
 typedef struct {
@@ -17,7 +23,8 @@ typedef struct {
     const qm_tensor **in;
     qm_tensor *out; /* with their types set; QM_UNDEFINED where the node has no such output */
     qm_error *err;
-    qm_arena *scratch; /* for `run`; it is emptied afterwards */
+    qm_arena *scratch;       /* for `run`; it is emptied afterwards */
+    qm_allowance *allowance; /* may be NULL */
 } qm_call;
 
 /* How values, and so their quantization, pass through an operator. */
@@ -96,5 +103,13 @@ qm_status qm_call_shape(const qm_call *call);
 qm_status qm_call_run(const qm_call *call);
 /* Shapes, allocates and runs. The caller frees the outputs' data, also after a failure. */
 qm_status qm_call_evaluate(const qm_call *call);
+
+/* For computing results before any run, where a small file must not cost much. */
+qm_allowance qm_allowance_ahead(const qm_module *module);
+/* qm_call_evaluate() within the allowance. Past it there is no failure, and no data: *done is
+ * false. */
+qm_status qm_call_ahead(const qm_call *call, qm_allowance *allowance, bool *done);
+/* Takes from the call's allowance, if it has one. */
+qm_status qm_call_spend(const qm_call *call, size_t bytes);
 
 #endif

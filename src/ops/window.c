@@ -135,14 +135,16 @@ void qm_window_taps(const qm_window *window, size_t at, int64_t *places)
     }
 }
 
+/* Of the window at output position `at`. */
+static int64_t taps_before(const qm_window_axis *axis, int64_t at, int64_t position)
+{
+    const int64_t distance = QM_MAX(position - (at * axis->stride - axis->pad_before), 0);
+    return QM_MIN((distance + axis->dilation - 1) / axis->dilation, axis->kernel);
+}
+
 size_t qm_count_taps(const qm_window_axis *axis, bool with_padding, int64_t at)
 {
     const int64_t low = with_padding ? -axis->pad_before : 0;
     const int64_t high = axis->in + (with_padding ? axis->pad_after : 0);
-    size_t count = 0;
-    for (int64_t tap = 0; tap < axis->kernel; tap++) {
-        const int64_t position = at * axis->stride + tap * axis->dilation - axis->pad_before;
-        count += position >= low && position < high;
-    }
-    return count;
+    return (size_t)(taps_before(axis, at, high) - taps_before(axis, at, low));
 }

@@ -45,11 +45,16 @@ static bool is_foldable(const qm_node *node, bool everything)
     for (size_t i = 0; i < node->operand_count; i++)
         if (node->operands[i].value && !qm_value_constant(node->operands[i].value))
             return false;
-    /* Not every runtime takes an initializer as an output. */
+    return true;
+}
+
+/* Not every runtime takes an initializer as an output. */
+static bool makes_output(const qm_node *node)
+{
     for (size_t i = 0; i < node->output_count; i++)
         if (node->outputs[i] && node->outputs[i]->is_output)
-            return false;
-    return everything || !qm_node_is(node, "DequantizeLinear") || feeds_batch_norm(node);
+            return true;
+    return false;
 }
 
 static bool grows(const qm_call *call)
@@ -69,10 +74,11 @@ static void make_constant(qm_value *value, const qm_tensor *tensor, bool owned)
     value->owns_data = owned;
 }
 
-static qm_status fold(qm_node *node, bool everything, qm_arena *arena, qm_error *err)
+static qm_status fold(qm_node *node, bool everything, qm_allowance *allowance, qm_arena *arena,
+                      qm_error *err)
 {
     const qm_attr *held = qm_node_is(node, "Constant") ? qm_attr_find(node, "value") : NULL;
-    if (held && held->tensor) {
+    if (held && held->tensor && !makes_output(node)) {
         make_constant(node->outputs[0], held->tensor, false);
         qm_node_remove(node);
         return QM_OK;
@@ -81,10 +87,18 @@ static qm_status fold(qm_node *node, bool everything, qm_arena *arena, qm_error 
     QM_TRY(qm_call_init(&call, node, arena, err));
     for (size_t i = 0; i < node->operand_count; i++)
         call.in[i] = qm_value_constant(node->operands[i].value);
-    if (!everything && node->definition->shape && qm_call_shape(&call) == QM_OK && grows(&call))
+    /* Later passes read the codes, scales and zero points of those that stay, so they must agree.
+     */
+    if (qm_node_is(node, "DequantizeLinear") &&
+        (makes_output(node) || !(everything || feeds_batch_norm(node))))
+        return qm_call_shape(&call);
+    if (makes_output(node) ||
+        (!everything && node->definition->shape && qm_call_shape(&call) == QM_OK && grows(&call)))
         return QM_OK;
-
-    const qm_status status = qm_call_evaluate(&call);
+    bool done;
+    const qm_status status = qm_call_ahead(&call, allowance, &done);
+    if (!done)
+        return QM_OK;
     for (size_t i = 0; i < node->output_count; i++) {
         if (status == QM_OK && node->outputs[i])
             make_constant(node->outputs[i], &call.out[i], true);
@@ -99,12 +113,14 @@ static qm_status fold(qm_node *node, bool everything, qm_arena *arena, qm_error 
 
 qm_status qm_fold_constants(qm_module *module, bool everything, qm_error *err)
 {
+    qm_allowance allowance = qm_allowance_ahead(module);
     for (qm_graph *graph = module->graph; graph; graph = graph->next) {
         qm_graph_sweep(graph);
         QM_EACH_NODE (node, graph) {
             qm_arena arena = {0};
-            const qm_status status =
-                is_foldable(node, everything) ? fold(node, everything, &arena, err) : QM_OK;
+            const qm_status status = is_foldable(node, everything)
+                                         ? fold(node, everything, &allowance, &arena, err)
+                                         : QM_OK;
             qm_arena_free(&arena);
             QM_TRY(status);
         }

@@ -24,15 +24,35 @@ static bool find_layer(qm_node *node, qm_layer *layer)
     return !layer->bias || (is_float32(layer->bias) && qm_layer_has_channel_bias(layer));
 }
 
+static bool are_equal(const double *factors, size_t count)
+{
+    for (size_t i = 1; i < count; i++)
+        if (factors[i] != factors[0])
+            return false;
+    return true;
+}
+
+static void scale_input(qm_node *node, double factor)
+{
+    qm_value *x = qm_node_input(node, 0),
+             *scaled = qm_graph_add_value(node->graph, x->name, "_scaled");
+    qm_value *number = qm_graph_add_scalar(node->graph, x->name, "_factor", QM_FLOAT32, factor);
+    qm_graph_add_node(node->graph, node, "Mul", QM_INPUTS(x, number), scaled);
+    qm_node_set_input(node, 0, scaled);
+}
+
 static void scale_weights(const qm_layer *layer, const double *factors, const float *bias)
 {
-    size_t ones = 0;
-    while (ones < layer->channels && factors[ones] == 1)
-        ones++;
-    if (ones == layer->channels)
+    const bool uniform = are_equal(factors, layer->channels);
+    if (uniform && factors[0] == 1)
         return;
     if (layer->weight->producer) {
         qm_scale_codes(layer, factors, bias);
+        return;
+    }
+    /* A shared matrix, such as a tied embedding, would have to be copied. */
+    if (uniform && qm_node_is(layer->node, "Gemm") && qm_value_use_count(layer->weight) > 1) {
+        scale_input(layer->node, factors[0]);
         return;
     }
     float *weights = qm_node_edit_constant(layer->node, 1);

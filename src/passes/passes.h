@@ -8,6 +8,8 @@
  * bound, folded and fused. It runs the passes below, in their order. */
 qm_status qm_simplify(qm_module *module, qm_error *err);
 
+/* Refuses an opset that is not supported, and attributes that a known operator cannot have. */
+qm_status qm_check_form(qm_module *module, qm_error *err);
 /* Spells the QLinear operators as QDQ, so that the rest of qmill meets one form. */
 qm_status qm_expand_qlinear(qm_module *module, qm_error *err);
 /* Rewrites older operators for opset 13. It needs no definitions, and leaves unknown nodes alone.

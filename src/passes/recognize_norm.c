@@ -2,6 +2,8 @@
 #include "passes/recognize.h"
 #include "passes/statistics.h"
 
+enum { LONGEST_BARE_ROW = 1 << 24 };
+
 static qm_shape last_axes(const qm_shape *shape, int axes)
 {
     qm_shape row = {.rank = axes};
@@ -33,7 +35,9 @@ static bool find_row(const qm_statistics *n, const qm_value *x, qm_shape *row)
         if (!fits_row(n->vectors[i], x, n->axes) || !qm_shape_equal(&own, row))
             return false;
     }
-    return n->axes > 0 && qm_shape_check(row, NULL) == QM_OK;
+    /* A declaration alone must not bring a huge scale of ones into being. */
+    return n->axes > 0 && qm_shape_check(row, NULL) == QM_OK &&
+           (n->vectors[0] || qm_shape_count(row) <= LONGEST_BARE_ROW);
 }
 
 typedef struct {

@@ -3,6 +3,7 @@
 
 qm_status qm_simplify(qm_module *module, qm_error *err)
 {
+    QM_TRY(qm_check_form(module, err));
     QM_TRY(qm_expand_qlinear(module, err));
     QM_TRY(qm_upgrade_opset(module, err));
     QM_TRY(qm_ops_bind(module, err));

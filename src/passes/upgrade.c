@@ -1,12 +1,10 @@
 /* Opsets 7 to 12 become opset 13. Most operators only gained types or attributes on the way, and
  * need no rule. */
-#include <inttypes.h>
-
 #include "graph/rewrite.h"
 #include "ops/lists.h"
 #include "passes/passes.h"
 
-enum { OLDEST_OPSET = 7, BASE_OPSET = 13, NEWEST_OPSET = 29, BASE_IR_VERSION = 7 };
+enum { BASE_OPSET = 13, BASE_IR_VERSION = 7 };
 
 static qm_value *add_value(const qm_node *node, const char *suffix)
 {
@@ -216,20 +214,6 @@ static bool upgrade_batch_norm(qm_graph *graph, const qm_match *match)
     return true;
 }
 
-static qm_status check_opset(const qm_module *module, qm_error *err)
-{
-    if (module->opset < OLDEST_OPSET || module->opset > NEWEST_OPSET)
-        return QM_FAIL(err, QM_ERR_UNSUPPORTED,
-                       "opset %" PRId64 " is not supported; convert the model to one from %d to %d",
-                       module->opset, OLDEST_OPSET, NEWEST_OPSET);
-    for (const qm_graph *graph = module->graph; graph && module->opset < 9; graph = graph->next)
-        if (qm_node_is(graph->owner, "Scan"))
-            return qm_node_locate(
-                graph->owner,
-                QM_FAIL(err, QM_ERR_UNSUPPORTED, "its form of opset 8 is not supported"), err);
-    return QM_OK;
-}
-
 qm_status qm_upgrade_opset(qm_module *module, qm_error *err)
 {
     static const qm_rule untyped[] = {
@@ -247,7 +231,6 @@ qm_status qm_upgrade_opset(qm_module *module, qm_error *err)
     /* A model may use other domains only, but the passes add operators of the default one. */
     if (module->opset == 0)
         module->opset = BASE_OPSET;
-    QM_TRY(check_opset(module, err));
     module->ir_version = QM_MAX(module->ir_version, BASE_IR_VERSION);
     if (module->opset >= BASE_OPSET)
         return QM_OK;

@@ -12,7 +12,9 @@ target_link_options(fuzz_helpers INTERFACE LINKER:--wrap=qm_os_alloc)
 
 if(QMILL_FUZZ)
   # The kernels are checked, but do not steer: counting in their loops would take most of the time.
-  target_compile_options(qmill_runtime PRIVATE -fsanitize=fuzzer-no-link)
+  # Nor do the runtime's comparisons, most of which are bounds of loops over elements.
+  target_compile_options(qmill_runtime PRIVATE -fsanitize=fuzzer-no-link
+                                               -fno-sanitize-coverage=trace-cmp,stack-depth)
   target_compile_options(qmill_tools PRIVATE -fsanitize=fuzzer-no-link)
 else()
   target_sources(fuzz_helpers PRIVATE replay.c)

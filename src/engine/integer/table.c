@@ -97,7 +97,7 @@ bool qm_tabulate(qm_graph *graph, const qm_match *match)
     tabulation t = {.budget = MOST_NODES};
     const qm_tensor *table = evaluate_node(&t, match->nodes[0], false);
     /* A scalar of higher rank would add axes to the result. */
-    const bool fits = table && t.source &&
+    const bool fits = table && t.source && qm_tensor_count(table) == QM_BYTE_CODES &&
                       (table->shape.rank == 1 || table->shape.rank <= t.source->tensor.shape.rank);
     if (fits)
         install(match, t.source, table);

@@ -42,7 +42,7 @@ static qm_status run(const qm_step *step, const qm_runtime *runtime)
     }
     for (size_t i = 0; i < step->out_count; i++)
         outputs[i] = tensor_of(step->out[i]);
-    const qm_call call = {step->facts.node, given, outputs, runtime->err, NULL};
+    const qm_call call = {step->facts.node, given, outputs, .err = runtime->err};
     const qm_status status =
         qm_recurrence_run(&call, &s->recurrence, (qm_cell_products){multiply, &(job){s, runtime}},
                           (float *)(runtime->shared_scratch + s->staged_bytes));
