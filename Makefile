@@ -141,7 +141,7 @@ test-cross: test-build $(TEST_ENV)/ready .cache/cross/ready
 	@$(NEED) $(CROSS_PACKAGES)
 	$(TEST_ENV)/bin/pytest tests/builds/across_systems.py
 
-fuzz: $(TEST_ENV)/ready
+fuzz: all $(TEST_ENV)/ready
 	@$(NEED) $(BUILD_PACKAGES) $(FUZZ_PACKAGES)
 	cmake -G Ninja -B build/fuzz --log-level=WARNING -DQMILL_FUZZ=ON -DCMAKE_C_COMPILER=clang \
 	    -DCMAKE_C_COMPILER_LAUNCHER=ccache

@@ -40,8 +40,6 @@ static qm_status read_header(qm_module *module, const QmPb__Model *fields, qm_er
     qm_opset *opsets = qm_module_alloc(module, fields->n_opset_import, sizeof *opsets);
     qm_property *properties = qm_module_alloc(module, fields->n_metadata_props, sizeof *properties);
     QM_TRY(qm_module_status(module, err));
-    if (fields->n_opset_import == 0)
-        return QM_FAIL(err, QM_ERR_FORMAT, "it names no opset; the file is truncated or not ONNX");
     for (size_t i = 0; i < fields->n_opset_import; i++) {
         const QmPb__Opset *opset = fields->opset_import[i];
         if (qm_is_default_domain(opset->domain))
@@ -49,6 +47,8 @@ static qm_status read_header(qm_module *module, const QmPb__Model *fields, qm_er
         else
             opsets[module->other_opset_count++] = (qm_opset){opset->domain, opset->version};
     }
+    if (module->opset == 0 && module->other_opset_count == 0)
+        return QM_FAIL(err, QM_ERR_FORMAT, "it names no opset; the file is truncated or not ONNX");
     for (size_t i = 0; i < fields->n_metadata_props; i++)
         properties[i] = (qm_property){qm_text_or_empty(fields->metadata_props[i]->key),
                                       qm_text_or_empty(fields->metadata_props[i]->value)};

@@ -8,7 +8,8 @@ add_library(fuzz_helpers OBJECT ${helpers} ../support/check.c)
 target_include_directories(fuzz_helpers PUBLIC .. ../../src)
 target_compile_definitions(fuzz_helpers PUBLIC _GNU_SOURCE)
 target_link_libraries(fuzz_helpers PUBLIC qmill_static PkgConfig::cmocka)
-target_link_options(fuzz_helpers INTERFACE LINKER:--wrap=qm_os_alloc)
+target_link_options(fuzz_helpers INTERFACE LINKER:--wrap=qm_os_alloc,--wrap=qm_arena_alloc
+                                           LINKER:--wrap=qm_call_evaluate,--wrap=qm_interpret)
 
 if(QMILL_FUZZ)
   # The kernels are checked, but do not steer: counting in their loops would take most of the time.

@@ -25,7 +25,8 @@ def folder(path: Path) -> Path:
 
 def command_for(build: Path, name: str) -> list[str]:
     seeds = folder(build / "seeds" / name)
-    shared_builders = os.environ | {"PYTHONPATH": str(HERE.parent / "interop")}
+    builders = os.pathsep.join(str(HERE.parents[1] / each) for each in ("tests/interop", "scripts"))
+    shared_builders = os.environ | {"PYTHONPATH": builders}
     subprocess.run(
         [sys.executable, HERE / f"seeds_{name}.py", seeds], env=shared_builders, check=True
     )

@@ -113,6 +113,22 @@ def test_a_tied_embedding_is_stored_once(qmill, tmp_path, mode, width):
     assert "300" in message
 
 
+@pytest.mark.parametrize("mode", ["dynamic", "int4"])
+@pytest.mark.parametrize(("alpha", "divisor"), [(0.5, 1.0), (1.0, 8.0), (-2.0, 3.0)])
+def test_a_tied_embedding_is_stored_once_despite_a_factor(qmill, tmp_path, mode, alpha, divisor):
+    flags, least, _, _ = MODES[mode]
+    g = Graph()
+    table = g.constant(g.normal(300, 64))
+    rows = g("Gather", table, g.input([9], np.int64))
+    scores = g("Gemm", g.input([9, 64]), table, g.normal(300), transB=1, alpha=alpha, beta=2.0)
+    model = g.save(tmp_path / "tied.onnx", rows, g("Div", scores, divisor))
+    samples = [{**sample, "x0": np.arange(9)} for sample in g.samples(2)]
+    result, report = convert(qmill, model, *flags)
+    assert report["layers_quantized"] == 2
+    assert sum(a.size >= 300 * 32 for a in constants(onnx.load(result)).values()) == 1
+    assert lowest_sqnr(run_qmill(qmill, result, samples), run_ort(model, samples)) > least
+
+
 @pytest.mark.parametrize("flags", [DYNAMIC, INT8, INT4])
 def test_huge_inputs_with_nearly_equal_weights_keep_their_effect(qmill, tmp_path, flags):
     g = Graph()
