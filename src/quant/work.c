@@ -1,5 +1,7 @@
 #include "quant/work.h"
 
+#include "quant/fixed.h"
+
 /* Writing an element, and reading it later, take as long as so many multiply-accumulates. */
 static const double element_time = 16;
 
@@ -24,20 +26,31 @@ static double macs_of(const qm_node *node, const qm_shape *shapes)
            (double)x->dims[qm_attr_int(node, "transA", 0) ? 0 : x->rank - 1];
 }
 
+static bool feeds_a_layer(const qm_value *value)
+{
+    QM_EACH_USE (use, value)
+        if (use->node->definition->weight_axis)
+            return true;
+    return false;
+}
+
 qm_status qm_measure_work(qm_module *module, const qm_calibration *calibration, qm_arena *arena,
                           qm_work **by_node, qm_error *err)
 {
     const qm_graph *graph = module->graph;
     qm_shape *shapes = QM_NEW(arena, qm_shape, graph->value_ids);
-    bool *watched = QM_NEW(arena, bool, graph->value_ids);
+    bool *watched = QM_NEW(arena, bool, graph->value_ids),
+         *fixed = QM_NEW(arena, bool, graph->value_ids);
     qm_work *work = *by_node = QM_NEW(arena, qm_work, graph->node_ids);
-    if (!shapes || !watched || !work)
+    if (!shapes || !watched || !fixed || !work)
         return QM_NOMEM(err);
+    /* A watched shape is not known while the engine plans, which leaves all after it unplanned. */
+    qm_mark_fixed(graph, fixed);
     for (const qm_value *value = graph->values; value; value = value->next) {
         if (qm_stored_tensor(value))
             shapes[value->id] = qm_stored_tensor(value)->shape;
         else
-            watched[value->id] = true;
+            watched[value->id] = !fixed[value->id] || feeds_a_layer(value);
     }
     QM_TRY(qm_watch_samples(module, &(qm_watcher){watched, note_shape, shapes}, calibration,
                             "weighing", 1, err));

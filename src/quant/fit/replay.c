@@ -4,6 +4,7 @@
 
 #include "engine/engine.h"
 #include "graph/edit.h"
+#include "quant/fixed.h"
 
 enum { MOST_BYTES = 640 << 20 };
 
@@ -123,7 +124,6 @@ qm_status qm_replay_copy(qm_replay *replay, const qm_replay *other, qm_module *c
 
 /* What is known of a value while a piece is cut out. */
 typedef struct {
-    bool fixed;        /* constants and shapes decide it */
     bool needed_now;   /* by the piece */
     bool needed_later; /* by a layer, or on the way to one */
 } role;
@@ -131,34 +131,20 @@ typedef struct {
 typedef struct {
     qm_replay *replay;
     const qm_value *wanted;
-    role *roles;                   /* by value id */
+    bool *fixed;                   /* by value id */
+    role *roles;                   /* likewise */
     qm_value_list inputs, outputs; /* in the whole graph; the first output is `wanted` */
     qm_module *module;
     qm_engine *engine;
     qm_tensor *feeds;
 } piece;
 
-static void find_fixed(const qm_graph *graph, role *roles)
-{
-    QM_EACH_NODE (node, graph) {
-        bool fixed = true;
-        for (size_t i = 0; i < node->operand_count; i++) {
-            const qm_value *operand = node->operands[i].value;
-            fixed &= !operand || qm_value_constant(operand) || roles[operand->id].fixed;
-        }
-        fixed |= node->definition && node->definition->flow == QM_FLOW_MEASURES;
-        for (size_t i = 0; i < node->output_count; i++)
-            if (node->outputs[i])
-                roles[node->outputs[i]->id].fixed = fixed;
-    }
-}
-
 /* Shapes are worked out anew in each piece, or the engine could not plan it. And a reader of codes
  * is an integer operator only together with their DequantizeLinear. */
 static bool repeats(const piece *p, const qm_node *node)
 {
     return qm_node_is(node, "DequantizeLinear") ||
-           (node->outputs[0] && p->roles[node->outputs[0]->id].fixed);
+           (node->outputs[0] && p->fixed[node->outputs[0]->id]);
 }
 
 static role role_of_results(const piece *p, const qm_node *node)
@@ -288,9 +274,11 @@ static qm_status run_piece(piece *p, qm_replay_fn *see, void *user, qm_error *er
 {
     qm_replay *r = p->replay;
     const qm_graph *graph = r->module->graph;
-    if (!grow(r) || !(p->roles = calloc(graph->value_ids, sizeof *p->roles)))
+    p->fixed = calloc(graph->value_ids, sizeof *p->fixed);
+    p->roles = calloc(graph->value_ids, sizeof *p->roles);
+    if (!p->fixed || !p->roles || !grow(r))
         return QM_NOMEM(err);
-    find_fixed(graph, p->roles);
+    qm_mark_fixed(graph, p->fixed);
     find_needs(p);
     if (!find_ports(p) || !(p->feeds = calloc(p->inputs.count + 1, sizeof *p->feeds)))
         return QM_NOMEM(err);
@@ -318,5 +306,6 @@ qm_status qm_replay_to(qm_replay *replay, const qm_node *layer, qm_replay_fn *se
     free(p.inputs.items);
     free(p.outputs.items);
     free(p.roles);
+    free(p.fixed);
     return status;
 }
