@@ -39,7 +39,7 @@ SUBJECTS = {name: survey.SUBJECTS[name] for name in SHARED} | {
     "resnet18": Subject(Photos("resnet18"), (64, 50)),
     "resnet50": Subject(Photos("resnet50"), (32, 30)),
     "vit_b16": Subject(Photos("vit_b16", "pixel_values"), (16, 12)),
-    "distilbert": Subject(samples.padded_reviews, (64, 64)),
+    "distilbert": Subject(samples.padded_reviews, (64, 512)),
     "gpt2": Subject(samples.articles, (16, 4)),
 }
 

@@ -9,9 +9,8 @@
 enum { MOST_SAMPLES = 128 };
 /* A channel that is nearly dead on these samples may not be on others. */
 static const float weakest_share = 1.0F / 16, largest_margin = 4;
-/* The part of the gap in decibels that is closed before a dense layer, and one with narrow weights.
- */
-static const float dense_strength = 0.8F, narrow_strength = 1.0F / 3;
+/* The part of the gap in decibels that is closed before a dense layer with narrow weights. */
+static const float narrow_strength = 1.0F / 3;
 
 /* The peaks of one tensor's channels. */
 typedef struct {
@@ -56,14 +55,15 @@ static qm_status choose_watched(qm_dispatch *dispatch, qm_stream *streams, peaks
     return QM_OK;
 }
 
-/* Where the halves of the samples disagree on the peaks, as in layers whose channels stand for rare
- * things, new samples will pass those peaks too, and an amplified channel would be clipped. So each
- * peak gets a margin: the cube of the typical disagreement, for the worst of many channels.
- * Depthwise readers lose more by a weak channel than by a rare clip, and get the disagreement
- * itself. */
+/* Where the halves of the samples disagree on the peaks, new samples will pass those peaks too, and
+ * an amplified channel would be clipped. So each peak gets the typical disagreement as a margin.
+ *
+ * Before a dense layer more care pays. A weak channel there often stands for a thing that the
+ * samples lack, and is as strong as any once that appears. So none counts as weaker than the mean,
+ * and the margin is squared, for the worst of many channels. A depthwise reader loses more by a
+ * weak channel than by a rare clip. */
 static void raise_shares(const qm_channels seen[2], qm_stream *head)
 {
-    float *shares = head->shares;
     const float *even = seen[0].peaks, *odd = seen[1].peaks;
     float largest = 0, higher = 0, lower = 0;
     for (size_t c = 0; c < seen->channels; c++) {
@@ -71,23 +71,25 @@ static void raise_shares(const qm_channels seen[2], qm_stream *head)
         higher += fmaxf(even[c], odd[c]);
         lower += fminf(even[c], odd[c]);
     }
-    const float margin =
-        fminf(powf(higher / lower, head->has_dense_reader ? 3 : 1), largest_margin);
-    for (size_t c = 0; c < seen->channels; c++)
-        shares[c] = fmaxf(
-            shares[c], isnormal(largest) ? fminf(fmaxf(even[c], odd[c]) / largest * margin, 1) : 1);
+    const bool dense = head->has_dense_reader;
+    const float margin = fminf(powf(higher / lower, dense ? 2 : 1), largest_margin),
+                least = dense ? higher / (float)seen->channels : 0;
+    for (size_t c = 0; c < seen->channels; c++) {
+        const float expected = fmaxf(fmaxf(even[c], odd[c]), least) * margin;
+        head->shares[c] =
+            fmaxf(head->shares[c], isnormal(largest) ? fminf(expected / largest, 1) : 1);
+    }
 }
 
-/* A channel's share is its largest in any tensor of the stream, so no tensor's range grows. A
- * depthwise reader takes any factor for free. A dense one pays with coarser weights for that
- * channel, so there only part of the gap is closed. `room` gets what is left of each share. */
+/* A channel's share is its largest in any tensor of the stream, so no tensor's range grows. A dense
+ * reader pays for a factor with coarser weights for that channel, so where those have few bits only
+ * part of the gap is closed. `room` gets what is left of each share. */
 static void choose_factors(const qm_stream *s, float *room)
 {
     for (size_t c = 0; c < s->channels; c++) {
         const float share = fmaxf(s->shares[c], weakest_share);
-        s->shares[c] = s->has_dense_reader
-                           ? powf(share, s->has_narrow_reader ? narrow_strength : dense_strength)
-                           : share;
+        s->shares[c] =
+            s->has_dense_reader && s->has_narrow_reader ? powf(share, narrow_strength) : share;
         room[c] = share / s->shares[c];
     }
 }

@@ -97,6 +97,17 @@ def test_uneven_channels_survive_one_scale_for_all_weights(qmill, tmp_path, acti
     assert quality(model, quantize(qmill, model, calib, *flags), held) > 25
 
 
+def test_a_channel_that_the_samples_leave_quiet_keeps_room(qmill, tmp_path):
+    g = Graph()
+    detectors = np.eye(16, dtype=np.float32).reshape(16, 16, 1, 1)
+    x = g("Relu", g("Conv", g.input([1, 16, 12, 12]), detectors))
+    x = g.conv(g("Relu", g.conv(x, 16, 16)), 16, 16)
+    model, samples = g.save(tmp_path / "model.onnx", x), g.samples(24)
+    for sample in samples[:16]:
+        sample["x0"][:, :2] /= 10
+    assert quality(model, quantize(qmill, model, samples[:16]), samples[16:]) > 28
+
+
 def test_a_fit_that_only_learns_its_samples_is_dropped(qmill, tmp_path):
     """With 24 rows for 256 unrelated inputs, least squares has nothing true to find."""
     g = Graph()
