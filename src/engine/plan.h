@@ -49,7 +49,7 @@ struct qm_step {
 typedef struct {
     void *data;
     bool paired;    /* `data` is for gemm_u8_paired */
-    void *tiled[2]; /* for Winograd's small and large tiles, which serve some shapes only */
+    void *tiled[2]; /* forms that serve some shapes only, as Winograd's two tiles do */
 } qm_packed;
 
 typedef struct {

@@ -1,8 +1,7 @@
 /* The float functions between the matrix products of transformers and recurrent networks.
  *
- * The rules of kernels.h hold here too. They have forms for AVX2, which processors with AVX-512 run
- * too, and for NEON. What defines them is the reference operators, and those run where there is no
- * form. */
+ * The rules of kernels.h hold here too. They have SIMD forms only. What defines them is the
+ * reference operators, and those run where there is no form. */
 #ifndef QM_KERNELS_CURVES_H
 #define QM_KERNELS_CURVES_H
 
@@ -42,6 +41,6 @@ typedef struct {
 
 /* Needs qm_isa_available(isa). NULL if it has no forms. */
 const qm_curve_kernels *qm_curve_kernels_for(qm_isa isa);
-extern const qm_curve_kernels qm_vector_curves;
+extern const qm_curve_kernels qm_curves_avx2, qm_curves_avx512, qm_curves_neon;
 
 #endif

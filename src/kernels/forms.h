@@ -14,6 +14,8 @@ void qm_install_paired_avx2(qm_kernels *table);
 void qm_install_depthwise_avx2(qm_kernels *table);
 void qm_install_winograd_avx2(qm_kernels *table);
 void qm_install_dot_avx512(qm_kernels *table);
+void qm_install_winograd_avx512(qm_kernels *table);
+void qm_install_lookup_vbmi(qm_kernels *table);
 void qm_install_dot_neon(qm_kernels *table);
 
 /* vector/ is compiled once for each instruction set. */

@@ -71,11 +71,9 @@ typedef struct {
 } qm_sweep;
 
 typedef enum {
-    QM_BLOCK_PLAIN,
+    QM_BLOCK_PLAIN, /* for floats */
     /* The row of a tap has a byte per channel, and no more room than that. */
     QM_BLOCK_BYTES,
-    /* Channel c has word c % 4 * channels / 4 + c / 4, and its weight is byte c % 4 of that. */
-    QM_BLOCK_SPREAD,
     /* For x86/depthwise_avx2.c: a row has the low and the high parts of two taps' weights. */
     QM_BLOCK_NIBBLES
 } qm_block_order;
@@ -131,6 +129,10 @@ static inline bool qm_add_fits(const qm_add_params *params)
 void qm_transpose(size_t rows, size_t columns, size_t element_size, const void *x, size_t x_stride,
                   void *y, size_t y_stride);
 
+/* Copies `bytes` from each row, without a call for each short one. Strides count bytes. */
+void qm_copy_strided(size_t rows, size_t bytes, const void *x, size_t x_stride, void *y,
+                     size_t y_stride);
+
 /* Makes rows of `length` bytes from pieces of other rows. Each piece picks from the 16 bytes
  * at `from`: byte i of the 16 at `to` gets the one that picks[i] names, unless that is 0x80. The
  * pieces of one `to` follow each other, and together they pick all of its bytes. */
@@ -168,6 +170,7 @@ typedef struct {
 
     qm_depthwise_u8_fn *depthwise_u8;
     qm_block depthwise_u8_block;
+    const struct qm_strips *strips; /* if set, it takes the place of depthwise_u8 */
     qm_depthwise_f32_fn *depthwise_f32;
     qm_block depthwise_f32_block;
     qm_max_pool_fn *max_pool_u8, *max_pool_f32;

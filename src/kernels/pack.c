@@ -176,11 +176,10 @@ INLINE void pack_integers(const qm_filters *f, size_t first, size_t count, size_
     }
 }
 
-static void gather_floats(const float *restrict from, size_t stride, size_t count,
-                          float *restrict to)
+INLINE void gather_floats(const float *from, size_t stride, size_t count, float *to)
 {
     for (size_t i = 0; i < count; i++)
-        to[i] = from[i * stride];
+        to[i] = qm_flush(from[i * stride]);
 }
 
 static void pack_float_columns(const qm_filters *filters, size_t first, size_t columns,
@@ -191,15 +190,21 @@ static void pack_float_columns(const qm_filters *filters, size_t first, size_t c
     const qm_filters f = *filters;
     const float *weights = (const float *)f.weights + first * f.filter_stride;
     float *rows = panel + width;
-    if (f.taps == 1 && f.channel_stride == 1)
+    if (f.taps == 1 && f.channel_stride == 1) {
         qm_transpose(columns, f.channels, sizeof *rows, weights, f.filter_stride, rows, width);
-    else
-        for (size_t c = 0; c < f.channels; c++)
-            for (size_t tap = 0; tap < f.taps; tap++)
-                gather_floats(weights + c * f.channel_stride + tap, f.filter_stride, columns,
-                              rows + (tap * f.channels + c) * width);
-    for (size_t i = 0; i < f.taps * f.channels * width; i++)
-        rows[i] = qm_flush(rows[i]);
+        gather_floats(rows, 1, f.channels * width, rows);
+        return;
+    }
+    for (size_t c = 0; c < f.channels; c++) {
+        for (size_t tap = 0; tap < f.taps; tap++) {
+            const float *from = weights + c * f.channel_stride + tap;
+            float *to = rows + (tap * f.channels + c) * width;
+            if (f.filter_stride == 1)
+                gather_floats(from, 1, columns, to);
+            else
+                gather_floats(from, f.filter_stride, columns, to);
+        }
+    }
 }
 
 void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *panel)
@@ -207,7 +212,8 @@ void qm_pack_panel(const qm_filters *filters, size_t first, qm_tile tile, void *
     const size_t left = filters->count - first;
     const size_t columns = left < tile.columns ? left : tile.columns;
     const size_t width = round_up(columns, tile.lanes);
-    __builtin_memset(panel, 0, panel_bytes(filters, tile, width));
+    if (filters->integer || columns < width)
+        __builtin_memset(panel, 0, panel_bytes(filters, tile, width));
     if (!filters->integer) {
         pack_float_columns(filters, first, columns, width, panel);
         return;
@@ -234,9 +240,7 @@ size_t qm_depthwise_bytes(const qm_filters *filters, qm_block block)
 
 static size_t word_of(qm_block block, size_t c)
 {
-    if (block.order == QM_BLOCK_NIBBLES)
-        return c % 16 / 4 * 8 + c / 16 * 4 + c % 4;
-    return block.order == QM_BLOCK_SPREAD ? c % 4 * (block.channels / 4) + c / 4 : c;
+    return block.order == QM_BLOCK_NIBBLES ? c % 16 / 4 * 8 + c / 16 * 4 + c % 4 : c;
 }
 
 /* A row has the low parts of channels 0 to 7 and 16 to 23, their high parts, and then the rest. */
@@ -258,11 +262,8 @@ static void pack_integer_filter(const qm_filters *filters, size_t filter, qm_blo
             (uint32_t)qm_integer_weight(filters, filter * filters->filter_stride + tap);
         if (block.order == QM_BLOCK_NIBBLES)
             place_nibbles((int32_t)weight, c, tap, (int8_t *)(rows + tap / 2 * block.channels));
-        else if (block.order == QM_BLOCK_BYTES)
-            ((uint8_t *)rows)[tap * block.channels + c] = (uint8_t)weight;
         else
-            rows[tap * block.channels + word_of(block, c)] =
-                block.order == QM_BLOCK_SPREAD ? (weight & 0xff) << c % 4 * 8 : weight;
+            ((uint8_t *)rows)[tap * block.channels + c] = (uint8_t)weight;
         sum += weight;
     }
     words[word_of(block, c)] = (uint32_t)qm_integer_bias(filters, filter, sum);

@@ -10,9 +10,12 @@ const qm_block_kernels *qm_block_kernels_for(qm_isa isa)
 
 const qm_curve_kernels *qm_curve_kernels_for(qm_isa isa)
 {
-#if defined QM_X86_KERNELS || defined QM_NEON_KERNELS
+#ifdef QM_X86_KERNELS
     if (isa != QM_ISA_SCALAR)
-        return &qm_vector_curves;
+        return isa == QM_ISA_AVX2 ? &qm_curves_avx2 : &qm_curves_avx512;
+#elif defined QM_NEON_KERNELS
+    if (isa != QM_ISA_SCALAR)
+        return &qm_curves_neon;
 #endif
     (void)isa;
     return NULL;

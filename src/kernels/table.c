@@ -52,7 +52,10 @@ qm_kernels qm_kernels_for(qm_isa isa)
         QM_EACH_VECTOR_FILE(INSTALL, avx2)
     } else if (isa == QM_ISA_AVX512_VNNI) {
         qm_install_dot_avx512(&table);
+        qm_install_winograd_avx512(&table);
         QM_EACH_VECTOR_FILE(INSTALL, avx512)
+        if (__builtin_cpu_supports("avx512vbmi"))
+            qm_install_lookup_vbmi(&table);
     }
 #elif defined QM_NEON_KERNELS
     if (isa == QM_ISA_NEON) {

@@ -1,10 +1,5 @@
 #include "kernels/winograd.h"
 
-size_t qm_winograd_width(const qm_kernels *kernels, bool integer)
-{
-    return integer ? QM_TILE_COLUMNS : kernels->gemm_f32_tile.columns;
-}
-
 size_t qm_winograd_panel_bytes(const qm_filters *filters, size_t side, size_t width)
 {
     const size_t points = qm_tile_points(side);
@@ -23,8 +18,8 @@ static const int16_t *shares_of(size_t side, size_t point)
     return (side == QM_SMALL_TILE ? small : large)[point];
 }
 
-/* The weights of two channels for every filter of a panel. */
-enum { SLICE = 2 * QM_TILE_COLUMNS };
+/* The weights of two channels for some filters. A panel has a multiple of those. */
+enum { SLICE_COLUMNS = 16, SLICE = 2 * SLICE_COLUMNS };
 typedef int16_t slice[SLICE];
 
 /* Three taps become a line of points. */
@@ -38,17 +33,20 @@ static void spread(size_t side, const slice a, const slice b, const slice c, int
     }
 }
 
-static void pack_integers(const qm_filters *filters, size_t side, size_t first, void *panel)
+/* Packs the filters from `first` on at `column` of a panel, which has `panel_width` of them. */
+static void pack_integers(const qm_filters *filters, size_t side, size_t first, size_t column,
+                          size_t panel_width, int32_t *panel)
 {
     qm_filters f = *filters;
     f.input_zero_point -= QM_TILE_CENTRE;
-    const size_t left = f.count - first, columns = left < QM_TILE_COLUMNS ? left : QM_TILE_COLUMNS;
-    const size_t point_stride = f.channels * QM_TILE_COLUMNS, width = side + 2;
-    int32_t *bias = panel;
-    int16_t *out = (int16_t *)(bias + QM_TILE_COLUMNS);
+    const size_t left = first < f.count ? f.count - first : 0,
+                 columns = left < SLICE_COLUMNS ? left : SLICE_COLUMNS;
+    const size_t point_stride = f.channels * panel_width, width = side + 2;
+    int32_t *bias = panel + column;
+    int16_t *out = (int16_t *)(bias + panel_width);
     uint32_t sums[SLICE] = {0};
     slice taps[9] = {{0}}, half[3][QM_LARGE_TILE + 2];
-    for (size_t c = 0; c < f.channels; c += 2, out += SLICE) {
+    for (size_t c = 0; c < f.channels; c += 2, out += 2 * panel_width) {
         for (size_t i = 0; i < 2 * columns; i++) {
             const size_t at = (first + i / 2) * f.filter_stride + (c + i % 2) * f.channel_stride;
             for (size_t tap = 0; tap < 9; tap++)
@@ -63,7 +61,7 @@ static void pack_integers(const qm_filters *filters, size_t side, size_t first, 
             spread(side, half[0][x], half[1][x], half[2][x], out + x * point_stride,
                    width * point_stride);
     }
-    for (size_t i = 0; i < QM_TILE_COLUMNS; i++)
+    for (size_t i = 0; i < SLICE_COLUMNS; i++)
         bias[i] = i < columns ? qm_integer_bias(&f, first + i, sums[2 * i] + sums[2 * i + 1]) : 0;
 }
 
@@ -101,8 +99,8 @@ static void pack_floats(const qm_filters *f, size_t side, size_t width, size_t f
 void qm_pack_winograd_panel(const qm_filters *filters, size_t side, size_t width, size_t first,
                             void *panel)
 {
-    if (filters->integer)
-        pack_integers(filters, side, first, panel);
-    else
+    if (!filters->integer)
         pack_floats(filters, side, width, first, panel);
+    for (size_t column = 0; filters->integer && column < width; column += SLICE_COLUMNS)
+        pack_integers(filters, side, first + column, column, width, panel);
 }

@@ -4,7 +4,7 @@
  * In integers, the filters' transform is scaled to whole numbers, by 4 or by 576, and the sums
  * wrap. The odd part of that factor has an inverse modulo 2^32, so only its low bits are lost, and
  * the sums are exactly those of gemm_u8. The transformed operands need 16 bits. So there is no
- * scalar form, and it exists only on instruction sets that multiply those about as fast as bytes.
+ * scalar form, and it exists only on instruction sets that add two such products to a lane.
  *
  * In floats, rounding errors are in proportion to the largest input of the tile. */
 #ifndef QM_KERNELS_WINOGRAD_H
@@ -15,7 +15,6 @@
 enum {
     QM_SMALL_TILE = 2,
     QM_LARGE_TILE = 4,
-    QM_TILE_COLUMNS = 16, /* in an integer panel; the input's channels are a multiple of it too */
     QM_POINT_GAP = 32,
     QM_TILE_CENTRE = 128 /* is taken off the inputs */
 };
@@ -56,6 +55,9 @@ typedef struct {
 typedef struct qm_winograd {
     void (*transform)(const qm_tiles *tiles);
     void (*multiply)(const qm_kernels *kernels, const qm_tiles *tiles, const qm_tile_panel *panel);
+    size_t width;         /* the filters in a panel */
+    size_t channel_step;  /* the input's channels are a multiple of it */
+    bool has_small_tiles; /* else they work, but do not pay */
 } qm_winograd;
 
 /* NULL if the instruction set has none. */
@@ -64,8 +66,6 @@ static inline const qm_winograd *qm_winograd_for(const qm_kernels *kernels, bool
     return integer ? kernels->winograd_u8 : kernels->winograd_f32;
 }
 
-/* The filters in a panel. */
-size_t qm_winograd_width(const qm_kernels *kernels, bool integer);
 size_t qm_winograd_panel_bytes(const qm_filters *filters, size_t side, size_t width);
 /* Packs up to `width` filters from `first` on. Integers become their biases and then
  * int16[point][channel / 2][filter][2]; floats become a panel of gemm_f32 for each point. */

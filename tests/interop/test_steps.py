@@ -103,6 +103,36 @@ def test_packed_weights_serve_plans_with_other_kernels(qmill, tmp_path):
     graphs.assert_same(graphs.run_qmill(qmill, result, samples), expected)
 
 
+WINDOWS = {
+    "3x3": ((3, 3), {"pads": [1] * 4}),
+    "5x5 by twos": ((5, 5), {"pads": [2, 1, 2, 3], "strides": [2, 2]}),
+    "dilated": ((3, 2), {"pads": [4, 9, 2, 3], "dilations": [3, 4], "strides": [1, 3]}),
+    "one row": ((1, 7), {"pads": [0, 3, 0, 3]}),
+}
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+@pytest.mark.parametrize(("op", "groups"), [("Conv", 24), ("Conv", 1), ("ConvTranspose", 2)])
+def test_windows_at_the_edges(qmill, tmp_path, op, groups, name):
+    """One session meets several sizes. The weights' zero points double a depthwise filter."""
+    kernel, attributes = WINDOWS[name]
+    g = Graph()
+    y = g("DequantizeLinear", g.input([2, 24, "h", "w"], np.uint8), 0.05, np.uint8(99))
+    for zero_point in (0, 5):
+        codes = g.rng.integers(-128, 128, (24, 24 // groups, *kernel), np.int8)
+        weights = g("DequantizeLinear", codes, 0.002, np.int8(zero_point))
+        y = g("QuantizeLinear", g(op, y, weights, group=groups, **attributes), 0.1, np.uint8(120))
+        y = g("DequantizeLinear", y, 0.1, np.uint8(120))
+    model = g.save(tmp_path / "model.onnx", y)
+    sizes = [(1, 40), (37, 6), (1, 5)] if op == "Conv" else [(3, 7)]
+    samples = [{"x0": g.rng.integers(0, 256, (2, 24, *size), np.uint8)} for size in sizes]
+    assert not graphs.slow_operators(qmill, model, samples[0])
+    expected = graphs.run_qmill(qmill, model, samples, "--engine", "reference")
+    for isa in qmill.isas():
+        ours = graphs.run_qmill(qmill, model, samples, "--isa", isa, "--threads", 3)
+        graphs.assert_same(ours, expected)
+
+
 @pytest.mark.parametrize("side", [9, 21])
 @pytest.mark.parametrize("pads", [[1, 1, 1, 1], [0, 2, 1, 0]])
 def test_float_tiles(qmill, tmp_path, side, pads):

@@ -9,7 +9,7 @@
 
 #include "kernels/emulated/emulated.h"
 
-enum { TRIALS = 200, PATTERN = 0x3c };
+enum { TRIALS = 200, FEW_TRIALS = 12, PATTERN = 0x3c };
 static const double timing_seconds = 0.05;
 
 size_t draw_size(trial *t, size_t least, size_t most, size_t timed)
@@ -102,11 +102,12 @@ bool next_run(trial *t)
     return first || now < t->deadline;
 }
 
-static void run_trial(trial *t, const kernel_case *c, qm_isa isa, const qm_kernels *kernels,
+static void run_trial(trial *t, const kernel_case *c, qm_isa isa, const kernel_forms *forms,
                       uint64_t seed, bool timed)
 {
     *t = (trial){.isa = isa,
-                 .kernels = *kernels,
+                 .kernels = forms->kernels,
+                 .curves = forms->curves,
                  .random = {seed * 0x9e3779b97f4a7c15U},
                  .timed = timed,
                  .extreme = seed % 8 >= 6,
@@ -139,31 +140,47 @@ static size_t first_difference(const trial *wanted, const trial *got)
     return at;
 }
 
+static kernel_forms native_forms(qm_isa isa)
+{
+    return (kernel_forms){qm_kernels_for(isa), qm_curve_kernels_for(isa)};
+}
+
+static void compare_with_scalar(const kernel_case *c, qm_isa isa, const kernel_forms *forms,
+                                unsigned long trials)
+{
+    const kernel_forms scalar = native_forms(QM_ISA_SCALAR);
+    for (unsigned seed = 0; seed < trials; seed++) {
+        trial wanted, got;
+        run_trial(&wanted, c, QM_ISA_SCALAR, &scalar, seed, false);
+        run_trial(&got, c, isa, forms, seed, false);
+        const size_t at = first_difference(&wanted, &got);
+        EXPECT(at == wanted.output_bytes, "%s differs on %s with seed %u, at byte %zu of %zu",
+               c->name, qm_isa_names[isa], seed, at, wanted.output_bytes);
+        end_trial(&wanted);
+        end_trial(&got);
+    }
+}
+
+/* An emulation also runs beside the real thing, though less often, so that it cannot rot. */
 static void compare_forms(void **state)
 {
     const kernel_case *c = *state;
     const char *asked = getenv("QMILL_TRIALS"); /* fewer, for an emulator */
     const unsigned long trials = asked ? strtoul(asked, NULL, 10) : TRIALS;
-    const qm_kernels scalar = qm_kernels_for(QM_ISA_SCALAR);
     for (qm_isa isa = QM_ISA_SCALAR + 1; isa < QM_ISA_COUNT; isa++) {
-        qm_kernels kernels;
-        if (qm_isa_available(isa)) {
-            kernels = qm_kernels_for(isa);
-        } else if (emulated_kernels(isa, &kernels)) {
-            print_message("%s is emulated\n", qm_isa_names[isa]);
-        } else {
+        const bool native = qm_isa_available(isa);
+        kernel_forms forms;
+        if (emulate_forms(isa, false, &forms)) {
+            print_message("%s is emulated%s\n", qm_isa_names[isa], native ? " too" : "");
+            compare_with_scalar(c, isa, &forms, native ? FEW_TRIALS : trials);
+            emulate_forms(isa, true, &forms);
+            compare_with_scalar(c, isa, &forms, FEW_TRIALS);
+        } else if (!native) {
             print_message("%s cannot run here, and is not tested\n", qm_isa_names[isa]);
-            continue;
         }
-        for (unsigned seed = 0; seed < trials; seed++) {
-            trial wanted, got;
-            run_trial(&wanted, c, QM_ISA_SCALAR, &scalar, seed, false);
-            run_trial(&got, c, isa, &kernels, seed, false);
-            const size_t at = first_difference(&wanted, &got);
-            EXPECT(at == wanted.output_bytes, "%s differs on %s with seed %u, at byte %zu of %zu",
-                   c->name, qm_isa_names[isa], seed, at, wanted.output_bytes);
-            end_trial(&wanted);
-            end_trial(&got);
+        if (native) {
+            forms = native_forms(isa);
+            compare_with_scalar(c, isa, &forms, trials);
         }
     }
 }
@@ -174,9 +191,9 @@ static void time_forms(const kernel_case *c)
     for (qm_isa isa = QM_ISA_SCALAR; isa < QM_ISA_COUNT; isa++) {
         if (!qm_isa_available(isa))
             continue;
-        const qm_kernels kernels = qm_kernels_for(isa);
+        const kernel_forms forms = native_forms(isa);
         trial t;
-        run_trial(&t, c, isa, &kernels, 0, true);
+        run_trial(&t, c, isa, &forms, 0, true);
         printf("  %s %7.2f G/s", qm_isa_names[isa], t.work / t.best_seconds * 1e-9);
         end_trial(&t);
     }

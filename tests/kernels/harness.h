@@ -4,7 +4,7 @@
 #ifndef QM_TESTS_KERNELS_HARNESS_H
 #define QM_TESTS_KERNELS_HARNESS_H
 
-#include "kernels/kernels.h"
+#include "kernels/curves.h"
 #include "support/check.h"
 
 enum { MOST_BUFFERS = 24 };
@@ -12,6 +12,7 @@ enum { MOST_BUFFERS = 24 };
 typedef struct {
     qm_isa isa;
     qm_kernels kernels;
+    const qm_curve_kernels *curves; /* may be NULL */
     rng random;
     bool timed;
     bool extreme; /* the inputs should be the worst there are */

@@ -4,11 +4,6 @@
 #include "kernels/curves.h"
 #include "kernels/harness.h"
 
-static const qm_curve_kernels *forms(const trial *t)
-{
-    return qm_isa_available(t->isa) ? qm_curve_kernels_for(t->isa) : NULL;
-}
-
 static size_t draw_count(trial *t)
 {
     return draw_size(t, 1, 100, 4096);
@@ -44,22 +39,22 @@ static double tanh_gelu_of(double x)
 
 static void sigmoid(trial *t)
 {
-    apply(t, forms(t) ? forms(t)->sigmoid : NULL, sigmoid_of, 3e-7F);
+    apply(t, t->curves ? t->curves->sigmoid : NULL, sigmoid_of, 3e-7F);
 }
 
 static void hyperbolic_tangent(trial *t)
 {
-    apply(t, forms(t) ? forms(t)->tanh : NULL, tanh, 5e-7F);
+    apply(t, t->curves ? t->curves->tanh : NULL, tanh, 5e-7F);
 }
 
 static void gelu(trial *t)
 {
-    apply(t, forms(t) ? forms(t)->gelu : NULL, gelu_of, 3e-6F);
+    apply(t, t->curves ? t->curves->gelu : NULL, gelu_of, 3e-6F);
 }
 
 static void tanh_gelu(trial *t)
 {
-    apply(t, forms(t) ? forms(t)->tanh_gelu : NULL, tanh_gelu_of, 3e-6F);
+    apply(t, t->curves ? t->curves->tanh_gelu : NULL, tanh_gelu_of, 3e-6F);
 }
 
 static double term_of(const qm_scores *s, size_t row, size_t i)
@@ -83,7 +78,7 @@ static void softmax(trial *t)
 {
     const bool short_rows = t->extreme && draw_rarely(t, 2);
     qm_scores s = {draw_size(t, 1, 19, 24), .clears_nan = !short_rows};
-    s.columns = draw_size(t, 1, short_rows ? 5 : 50, 128);
+    s.columns = draw_size(t, 1, short_rows ? 9 : 50, 128);
     const size_t count = s.rows * s.columns;
     const float reach = t->extreme ? 200 : 6;
     s.x = draw_floats(t, count, -reach, reach);
@@ -95,7 +90,7 @@ static void softmax(trial *t)
     s.mask = t->extreme ? NULL : mask;
     s.y = float_output(t, count, 1e-6F);
     MEASURE (t, count)
-        (forms(t) ? forms(t)->softmax : plain_softmax)(&s);
+        (t->curves ? t->curves->softmax : plain_softmax)(&s);
 }
 
 static void plain_normalize(size_t count, const float *x, float *y, const qm_norm *norm)
@@ -119,7 +114,7 @@ static void normalize(trial *t)
     norm.centred = !draw_rarely(t, 2);
     float *y = float_output(t, count, 1e-5F);
     MEASURE (t, count)
-        (forms(t) ? forms(t)->normalize : plain_normalize)(count, x, y, &norm);
+        (t->curves ? t->curves->normalize : plain_normalize)(count, x, y, &norm);
 }
 
 static void multiply(trial *t, qm_vector_product_fn *kernel, bool transposed)
@@ -141,12 +136,12 @@ static void multiply(trial *t, qm_vector_product_fn *kernel, bool transposed)
 
 static void weigh_rows(trial *t)
 {
-    multiply(t, forms(t) ? forms(t)->weigh_rows : NULL, false);
+    multiply(t, t->curves ? t->curves->weigh_rows : NULL, false);
 }
 
 static void dot_rows(trial *t)
 {
-    multiply(t, forms(t) ? forms(t)->dot_rows : NULL, true);
+    multiply(t, t->curves ? t->curves->dot_rows : NULL, true);
 }
 
 int main(int argc, char **argv)

@@ -42,8 +42,41 @@ static void interleave(trial *t)
         EXPECT(y[i] == x[i % 3 * stride + i / 3], "byte %zu is wrong", i);
 }
 
+static void transpose(trial *t)
+{
+    const size_t size = draw_rarely(t, 2) ? 1 : 4, rows = draw_size(t, 1, 40, 197),
+                 columns = draw_size(t, 1, 40, 64), x_stride = columns + draw_size(t, 0, 3, 0),
+                 y_stride = rows + draw_size(t, 0, 3, 0), count = (columns - 1) * y_stride + rows;
+    const uint8_t *x = draw_bytes(t, ((rows - 1) * x_stride + columns) * size);
+    uint8_t *y = exact_output(t, count * size), *wanted = guarded(t, count * size);
+    MEASURE (t, rows * columns)
+        qm_transpose(rows, columns, size, x, x_stride, y, y_stride);
+    for (size_t row = 0; row < rows; row++)
+        for (size_t column = 0; column < columns; column++)
+            memcpy(wanted + (column * y_stride + row) * size, x + (row * x_stride + column) * size,
+                   size);
+    EXPECT(memcmp(y, wanted, count * size) == 0, "%zu by %zu is wrong", rows, columns);
+}
+
+static void copy_strided(trial *t)
+{
+    const size_t rows = draw_size(t, 1, 5, 112), bytes = draw_size(t, 1, 70, 9),
+                 x_stride = draw_size(t, 0, 80, 6), y_stride = bytes + draw_size(t, 0, 3, 19),
+                 count = (rows - 1) * y_stride + bytes;
+    const uint8_t *x = draw_bytes(t, (rows - 1) * x_stride + bytes);
+    uint8_t *y = exact_output(t, count), *wanted = guarded(t, count);
+    MEASURE (t, rows * bytes)
+        qm_copy_strided(rows, bytes, x, x_stride, y, y_stride);
+    for (size_t row = 0; row < rows; row++)
+        memcpy(wanted + row * y_stride, x + row * x_stride, bytes);
+    EXPECT(memcmp(y, wanted, count) == 0, "rows of %zu bytes are wrong", bytes);
+}
+
 int main(int argc, char **argv)
 {
-    static const kernel_case cases[] = {{"shuffle", shuffle}, {"interleave", interleave}};
+    static const kernel_case cases[] = {{"shuffle", shuffle},
+                                        {"interleave", interleave},
+                                        {"transpose", transpose},
+                                        {"copy_strided", copy_strided}};
     return run_kernel_cases(cases, QM_COUNT(cases), argc, argv);
 }

@@ -11,7 +11,7 @@ enum { SHALLOW = 70, DEEP = (QM_SPAN_GROUP + 3) * QM_SPAN };
 static qm_filters draw_filters(trial *t, bool integer, size_t most_channels)
 {
     qm_filters f = {.integer = integer, .taps = 1};
-    f.count = draw_size(t, 1, MOST_COLUMNS, 128);
+    f.count = draw_rarely(t, 4) ? 16 * draw_size(t, 1, 4, 0) : draw_size(t, 1, MOST_COLUMNS, 128);
     f.channels = draw_size(t, 1, most_channels, 576);
     const bool transposed = draw_rarely(t, 2);
     f.filter_stride = transposed ? 1 : f.channels;
@@ -44,7 +44,7 @@ static qm_gemm draw_gemm(trial *t, const qm_filters *filters, qm_tile tile)
 {
     qm_gemm gemm = {.rows = draw_size(t, 1, 20, 96), .depth = qm_packed_depth(filters, tile)};
     gemm.a_stride = qm_round_up(filters->channels, LARGEST_STEP) + (draw_rarely(t, 2) ? 12 : 0);
-    gemm.c_stride = filters->count + draw_size(t, 0, 3, 0);
+    gemm.c_stride = filters->count + (draw_rarely(t, 2) ? draw_size(t, 1, 3, 0) : 0);
     return gemm;
 }
 

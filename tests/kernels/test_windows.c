@@ -1,7 +1,8 @@
 #include <math.h>
 
+#include "kernels/forms.h"
 #include "kernels/harness.h"
-#include "kernels/pack.h"
+#include "kernels/strips.h"
 
 /* The taps are whole pixels anywhere in the input, and the first and the last pixel are read. */
 static qm_sweep draw_sweep(trial *t, bool integer, size_t slack)
@@ -49,6 +50,98 @@ static void depthwise_u8(trial *t)
         exact_output(t, outputs(&sweep) * (requant.kind == QM_REQUANT_NONE ? sizeof(float) : 1));
     MEASURE (t, outputs(&sweep) * sweep.taps)
         t->kernels.depthwise_u8(&sweep, packed, &requant);
+}
+
+/* The usual filters often, and else any, with any padding on either side. */
+static qm_band draw_band(trial *t)
+{
+    const bool usual = draw_rarely(t, 2) || t->timed;
+    qm_band b = {{3, 3, 1}, .row_dilation = 1};
+    if (!usual) {
+        b.shape.rows = draw_size(t, 1, 6, 0);
+        b.shape.columns = draw_size(t, 1, 9, 0);
+        b.shape.sets = draw_size(t, 1, 2, 0);
+        b.row_dilation = draw_size(t, 1, 2, 0);
+    }
+    b.channels = draw_size(t, 1, draw_rarely(t, 2) ? 20 : 150, 128);
+    b.rows = draw_size(t, 1, 9, 28);
+    b.row_stride = draw_size(t, 1, usual ? 2 : 3, 1);
+    b.column_stride = draw_size(t, 1, 2, 1);
+    b.column_dilation = draw_size(t, 1, 2, 1);
+    b.left_padding = draw_size(t, 0, 4, 1);
+    b.in_columns = draw_size(t, 1, 9, 28);
+    b.out_columns = draw_size(t, 1, 7, 28);
+    b.padding = (uint8_t)draw_size(t, 0, UINT8_MAX, 0);
+    const uint8_t **lines = guarded(t, qm_band_lines(&b) * sizeof *lines);
+    const uint8_t *x = draw_bytes(t, qm_band_lines(&b) * b.in_columns * b.channels);
+    for (size_t i = 0; i < qm_band_lines(&b); i++)
+        lines[i] = x + i * b.in_columns * b.channels;
+    b.lines = lines;
+    return b;
+}
+
+/* What the kernel must equal, and what stands in for it where there is none. */
+static void convolve_band(const qm_band *b, const qm_filters *f, const qm_requant *requant)
+{
+    for (size_t at = 0; at < b->rows * b->out_columns * b->channels; at++) {
+        const size_t c = at % b->channels, pixel = at / b->channels;
+        int32_t sum = ((const int32_t *)f->bias)[c];
+        for (size_t tap = 0; tap < f->taps; tap++) {
+            const size_t row = pixel / b->out_columns * b->row_stride +
+                               tap / b->shape.columns % b->shape.rows * b->row_dilation,
+                         column = pixel % b->out_columns * b->column_stride +
+                                  tap % b->shape.columns * b->column_dilation - b->left_padding;
+            if (column < b->in_columns)
+                sum += (b->lines[row][column * b->channels + c] - b->padding) *
+                       qm_integer_weight(f, c * f->taps + tap);
+        }
+        qm_finish_sum((uint32_t)sum, requant, c, b->out, at);
+    }
+}
+
+static const void *repeat(trial *t, const qm_band *b, const void *entries)
+{
+    uint32_t *copies = guarded(t, (b->unit + QM_CHANNEL_PADDING) * sizeof *copies);
+    for (size_t i = 0; entries && i < b->unit; i++)
+        copies[i] = ((const uint32_t *)entries)[i % b->channels];
+    return copies;
+}
+
+static void run_strips(trial *t, qm_band b, const qm_filters *f, qm_requant r)
+{
+    const qm_strips *form = t->kernels.strips;
+    b.unit = qm_strip_unit(form, b.channels, b.column_stride);
+    b.term_count = qm_term_count(b.shape);
+    size_t *terms = guarded(t, b.term_count * sizeof *terms);
+    for (size_t i = 0; i < b.term_count; i++)
+        terms[i] = qm_term_offset(&b, qm_term_at(b.shape, i));
+    b.terms = terms;
+    b.words = guarded(t, qm_band_word_bytes(form, &b));
+    void *packed = guarded(t, qm_strips_bytes(form, b.shape, b.unit));
+    qm_pack_strips(form, f, b.shape, b.unit, packed);
+    r.scale = repeat(t, &b, r.scale);
+    r.multiplier = repeat(t, &b, r.multiplier);
+    r.shift = repeat(t, &b, r.shift);
+    r.second_shift = repeat(t, &b, r.second_shift);
+    MEASURE (t, b.rows * b.out_columns * b.channels * f->taps)
+        form->convolve(&b, packed, &r);
+}
+
+static void strips(trial *t)
+{
+    qm_band b = draw_band(t);
+    qm_filters f = {true, draw_rarely(t, 3), .count = b.channels, .input_zero_point = b.padding};
+    f.filter_stride = f.taps = b.shape.sets * b.shape.rows * b.shape.columns;
+    f.weights = draw_bytes(t, f.count * f.taps);
+    f.bias = draw_ints(t, f.count, -9999, 9999);
+    const qm_requant requant = draw_requant(t, f.count, 2e4F * sqrtf((float)f.taps), true);
+    const size_t count = b.rows * b.out_columns * b.channels;
+    b.out = exact_output(t, count * (requant.kind == QM_REQUANT_NONE ? sizeof(float) : 1));
+    if (t->kernels.strips)
+        run_strips(t, b, &f, requant);
+    else
+        MEASURE (t, count * f.taps)
+            convolve_band(&b, &f, &requant);
 }
 
 static void depthwise_f32(trial *t)
@@ -100,9 +193,13 @@ static void average_f32(trial *t)
 int main(int argc, char **argv)
 {
     static const kernel_case cases[] = {
-        {"depthwise_u8", depthwise_u8}, {"depthwise_f32", depthwise_f32},
-        {"max_pool_u8", max_pool_u8},   {"max_pool_f32", max_pool_f32},
-        {"average_u8", average_u8},     {"average_f32", average_f32},
+        {"depthwise_u8", depthwise_u8},
+        {"depthwise_f32", depthwise_f32},
+        {"max_pool_u8", max_pool_u8},
+        {"max_pool_f32", max_pool_f32},
+        {"average_u8", average_u8},
+        {"average_f32", average_f32},
+        {"strips", strips},
     };
     return run_kernel_cases(cases, QM_COUNT(cases), argc, argv);
 }

@@ -4,6 +4,8 @@
 #include "kernels/forms.h"
 #include "kernels/harness.h"
 
+enum { STEP = 32 }; /* the channels that every form can take; those of floats take half */
+
 static const void *input_of(const qm_tiles *tiles, size_t pixel, size_t tap)
 {
     const size_t side = tiles->side, width = side + 2;
@@ -64,7 +66,7 @@ static void run(trial *t, qm_tiles *tiles, const qm_filters *f, const void *x, v
                 qm_tile_panel panel)
 {
     const qm_winograd *kernel = qm_winograd_for(&t->kernels, f->integer);
-    const size_t width = qm_winograd_width(&t->kernels, f->integer),
+    const size_t width = kernel ? kernel->width : 1,
                  bytes = qm_winograd_panel_bytes(f, tiles->side, width);
     const bool gives_codes = f->integer && panel.requant->kind != QM_REQUANT_NONE;
     lay_out(t, tiles, width, x, f->channels * (f->integer ? 1 : sizeof(float)), y,
@@ -93,9 +95,8 @@ static void check_tiles(trial *t, size_t side)
 {
     const bool at_limit = t->extreme && draw_rarely(t, 4);
     qm_filters f = {.integer = true, .taps = 9, .channel_stride = 9};
-    f.count = draw_size(t, 1, at_limit ? 2 : 36, 128);
-    f.channels = QM_TILE_COLUMNS *
-                 (at_limit ? qm_tile_most_channels(side) / QM_TILE_COLUMNS : draw_size(t, 1, 3, 8));
+    f.count = draw_size(t, 1, at_limit ? 2 : 40, 128);
+    f.channels = STEP * (at_limit ? qm_tile_most_channels(side) / STEP : draw_size(t, 1, 2, 4));
     f.filter_stride = f.channels * f.taps;
     f.input_zero_point = (int32_t)draw_size(t, 0, UINT8_MAX, 0);
     f.bias = draw_ints(t, f.count, -9999, 9999);
@@ -116,7 +117,7 @@ static void check_tiles(trial *t, size_t side)
 static void float_tiles(trial *t)
 {
     qm_filters f = {.count = draw_size(t, 1, 70, 128), .taps = 9, .channel_stride = 9};
-    f.channels = QM_TILE_COLUMNS * draw_size(t, 1, 2, 8);
+    f.channels = STEP / 2 * draw_size(t, 1, 2, 8);
     f.filter_stride = f.channels * f.taps;
     f.weights = draw_floats(t, f.count * f.filter_stride, -1, 1);
     f.bias = draw_floats(t, f.count, -1, 1);

@@ -5,7 +5,7 @@ enum {
     LEAST_TASK_MACS = 200 * 1000,
     LEAST_SHARED_INPUTS = 16 * 1024,
     TASKS_PER_THREAD = 4,
-    LEAST_SHARED_ROWS = 18
+    WHOLE_TILES = 6 /* rows that the usual kernels take at once */
 };
 
 static size_t panel_count(const qm_linear *l)
@@ -102,11 +102,10 @@ void qm_linear_run(const qm_linear *l, const qm_runtime *runtime, const float *x
     const qm_threads alone = {0};
     const size_t threads = qm_threads_count(runtime->threads);
     const size_t worthwhile = QM_MIN(rows, QM_BAND_ROWS) * l->depth * l->columns / LEAST_TASK_MACS;
-    /* Threads take rows where there are enough, as in qm_multiplier_cut(). */
-    const bool by_rows = rows >= threads * LEAST_SHARED_ROWS;
+    const bool by_rows = qm_threads_take_rows(rows, threads);
     const size_t bands = qm_round_up(qm_divide_up(rows, QM_BAND_ROWS), by_rows ? threads : 1);
     job j = {l, runtime, x, staged, y, rows, .parts = 1};
-    j.band_rows = threads > 1 ? qm_divide_up(rows, bands) : QM_BAND_ROWS;
+    j.band_rows = qm_round_up(qm_divide_up(rows, bands), threads > 1 ? 1 : WHOLE_TILES);
     if (threads > 1 && worthwhile > 1)
         j.parts =
             QM_MIN(QM_MIN(worthwhile, (by_rows ? 1 : threads) * TASKS_PER_THREAD), panel_count(l));

@@ -14,8 +14,7 @@ static void join_rows(const qm_step *step, const qm_runtime *runtime, size_t fir
     for (size_t i = 0; i < step->in_count; i++) {
         const size_t bytes = qm_tensor_bytes(&step->in[i]->tensor) / rows;
         const uint8_t *x = qm_slot_data(step->in[i]);
-        for (size_t row = first; row < end; row++)
-            memcpy(y + row * stride, x + row * bytes, bytes);
+        qm_copy_strided(end - first, bytes, x + first * bytes, bytes, y + first * stride, stride);
         y += bytes;
     }
 }

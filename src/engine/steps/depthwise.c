@@ -2,9 +2,7 @@
  *
  * The kernels know no zero point of the weights. So a filter that has one gets a second set of taps
  * on the same pixels, whose weights take it off again. */
-#include <stdlib.h>
-
-#include "engine/steps/weights.h"
+#include "engine/steps/strips.h"
 #include "engine/steps/window.h"
 
 typedef struct {
@@ -44,26 +42,20 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
            qm_weights_fit(call, (size_t)channels) && !has_lowest_zero_point(call, (size_t)channels);
 }
 
-static qm_status pack(const qm_weights *weights, qm_block block, void *packed, qm_error *err)
+static qm_status add_second_taps(qm_plan *plan, qm_weights *weights)
 {
-    qm_filters filters = weights->filters;
-    if (!weights->zero_points) {
-        qm_pack_depthwise(&filters, block, packed);
-        return QM_OK;
-    }
-    const size_t own = filters.filter_stride;
-    uint8_t *both = malloc(filters.count * filters.taps);
+    qm_filters *f = &weights->filters;
+    const size_t own = f->taps;
+    uint8_t *both = qm_arena_alloc(&plan->arena, f->count, 2 * own);
     if (!both)
-        return QM_NOMEM(err);
-    for (size_t c = 0; c < filters.count; c++) {
-        memcpy(both + c * filters.taps, (const uint8_t *)filters.weights + c * own, own);
-        memset(both + c * filters.taps + own,
-               (filters.is_unsigned ? -INT8_MIN : 0) - weights->zero_points[c], own);
+        return QM_NOMEM(plan->runtime.err);
+    for (size_t c = 0; c < f->count; c++) {
+        memcpy(both + 2 * c * own, (const uint8_t *)f->weights + c * own, own);
+        memset(both + (2 * c + 1) * own, (f->is_unsigned ? -INT8_MIN : 0) - weights->zero_points[c],
+               own);
     }
-    filters.weights = both;
-    filters.filter_stride = filters.taps;
-    qm_pack_depthwise(&filters, block, packed);
-    free(both);
+    f->weights = both;
+    f->filter_stride = f->taps = 2 * own;
     return QM_OK;
 }
 
@@ -76,18 +68,21 @@ static qm_status build(qm_plan *plan, const qm_group *group)
     qm_filters *filters = &s.weights.filters;
     filters->count = window.channels;
     filters->channels = 1;
-    filters->filter_stride = window.taps;
+    filters->filter_stride = filters->taps = window.taps;
     const bool twice = s.weights.zero_points != NULL;
-    filters->taps = window.taps * (twice ? 2 : 1);
+    if (twice)
+        QM_TRY(add_second_taps(plan, &s.weights));
 
     const qm_kernels *kernels = &plan->runtime.kernels;
+    if (filters->integer && kernels->strips)
+        return qm_add_strips_step(plan, group, &window, &s.weights);
     const qm_block block =
         filters->integer ? kernels->depthwise_u8_block : kernels->depthwise_f32_block;
     bool fresh;
     QM_TRY(qm_weights_cache(plan, &plan->packed[group->call->node->id].data,
                             qm_depthwise_bytes(filters, block), &s.packed, &fresh));
     if (fresh)
-        QM_TRY(pack(&s.weights, block, s.packed, plan->runtime.err));
+        qm_pack_depthwise(filters, block, s.packed);
     return qm_add_window_step(plan, group, &window,
                               &(qm_window_spec){filters->integer ? "depthwise_u8" : "depthwise_f32",
                                                 convolve, &s, sizeof s,

@@ -51,8 +51,7 @@ static void run_task(void *context, size_t item, size_t worker)
                       .part = item % s->cut.parts};
     if (m->depth != depth) { /* only integer kernels pad */
         uint8_t *padded = qm_worker_scratch(j->runtime, worker);
-        for (size_t row = 0; row < share.rows; row++)
-            memcpy(padded + row * m->depth, a + row * depth, depth);
+        qm_copy_strided(share.rows, depth, a, depth, padded, m->depth);
         share.a = padded;
     }
     qm_multiply(m, &s->cut, &share, j->runtime, worker);

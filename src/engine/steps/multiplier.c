@@ -4,7 +4,6 @@ enum {
     BLOCK_ROWS = 192,
     TASKS_PER_THREAD = 4,
     LEAST_TASK_MACS = 100 * 1000,
-    LEAST_SHARED_ROWS = 18, /* for a thread, or its time goes to reading the weights */
     GOOD_ROWS = 48,
     LEAST_MEASURED_DEPTH = 2 * QM_SPAN,
     LEAST_MEASURED_PANELS = 2
@@ -79,8 +78,6 @@ qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, qm_multiplier *
     return QM_OK;
 }
 
-/* Threads take rows where there are enough, as they do in the steps before and after, so that few
- * activations go from one core's cache to another's. */
 qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size_t rows,
                          size_t repeats)
 {
@@ -90,7 +87,7 @@ qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size
         QM_MIN(qm_divide_up(qm_threads_count(runtime->threads), repeats), worthwhile);
     size_t blocks = qm_divide_up(rows, QM_MIN(runtime->block_bytes / row_bytes + 1, BLOCK_ROWS)),
            parts = 1;
-    if (threads > 1 && rows < threads * LEAST_SHARED_ROWS)
+    if (threads > 1 && !qm_threads_take_rows(rows, threads))
         parts = QM_MIN(threads, m->panels);
     else if (threads > 1)
         blocks = qm_round_up(QM_MAX(blocks, QM_MIN(rows / GOOD_ROWS, TASKS_PER_THREAD * threads)),
@@ -103,8 +100,7 @@ qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size
         cut.block_rows = qm_round_up(cut.block_rows, m->tile.rows);
     cut.blocks = qm_divide_up(rows, cut.block_rows);
     cut.parts = qm_divide_up(m->panels, cut.part_panels);
-    /* With a line to spare, for copies that run over. */
-    cut.patch_bytes = qm_round_up(cut.block_rows * row_bytes, QM_CACHE_LINE) + QM_CACHE_LINE;
+    cut.patch_bytes = qm_round_up(cut.block_rows * row_bytes, QM_CACHE_LINE);
     cut.scratch_bytes = cut.patch_bytes;
     if (m->weights.filters.integer)
         cut.scratch_bytes += cut.block_rows * (sizeof(int32_t) + m->depth * sizeof(int16_t));

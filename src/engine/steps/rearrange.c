@@ -14,6 +14,7 @@ typedef struct {
     size_t rows, columns;
     int32_t *row_start; /* PADDING for a row of nothing else */
     int32_t *column;    /* NULL if the columns adjoin */
+    size_t stride;      /* between row starts, if that is even and the columns adjoin; else 0 */
     qm_shuffle shuffle; /* the same for the kernel, if it has pieces */
 } route;
 
@@ -45,6 +46,7 @@ static void move_rows(const qm_step *step, const qm_runtime *runtime, size_t fir
 {
     const state *s = step->state;
     const uint8_t *x = qm_slot_data(step->in[0]);
+    const size_t size = qm_dtype_size(step->in[0]->tensor.dtype);
     for (size_t i = 0; i < step->out_count; i++) {
         const route *r = &s->routes[i];
         uint8_t *y = qm_slot_data(step->out[i]);
@@ -57,8 +59,14 @@ static void move_rows(const qm_step *step, const qm_runtime *runtime, size_t fir
             runtime->kernels.shuffle(&part, x, y + start * part.length);
             continue;
         }
+        if (r->stride) {
+            qm_copy_strided(stop - start, r->columns * size,
+                            x + ((size_t)*r->row_start + start * r->stride) * size,
+                            r->stride * size, y + start * r->columns * size, r->columns * size);
+            continue;
+        }
         for (size_t row = start; row < stop; row++) {
-            if (step->in[0]->tensor.dtype == QM_UINT8)
+            if (size == 1)
                 move_row(r, row, 1, x, s->fill, y + row * r->columns);
             else
                 move_row(r, row, sizeof(float), x, s->fill, y + row * r->columns * sizeof(float));
@@ -202,6 +210,17 @@ static qm_status find_pieces(qm_plan *plan, const qm_slot *input, route *r)
     return QM_OK;
 }
 
+static size_t even_stride(const route *r)
+{
+    if (r->column || r->rows < 2 || r->row_start[0] == PADDING)
+        return 0;
+    const int32_t stride = r->row_start[1] - r->row_start[0];
+    for (size_t row = 2; row < r->rows; row++)
+        if (r->row_start[row] - r->row_start[row - 1] != stride)
+            return 0;
+    return (size_t)QM_MAX(stride, 0);
+}
+
 static bool is_identity(const route *r, const qm_tensor *input)
 {
     for (size_t row = 0; row < r->rows; row++)
@@ -236,6 +255,7 @@ static qm_status build_routes(qm_plan *plan, const qm_group *group, qm_arena *ar
     const bool last = writes_channels_last(plan, group, &traced[0].shape);
     for (size_t i = 0; i < group->last->output_count; i++) {
         QM_TRY(find_route(plan, &traced[i], last, arena, &s.routes[i]));
+        s.routes[i].stride = even_stride(&s.routes[i]);
         QM_TRY(find_pieces(plan, qm_input_slot(plan, call->node, 0), &s.routes[i]));
     }
     if (qm_node_is(call->node, "Pad") && call->in[2] && qm_tensor_count(call->in[2]) > 0)

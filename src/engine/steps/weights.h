@@ -20,6 +20,14 @@ bool qm_weights_are_constant(const qm_call *call);
 bool qm_weights_have_zero_points(const qm_call *call);
 qm_status qm_weights_read(qm_plan *plan, const qm_group *group, size_t channels, qm_weights *out);
 
+/* Whether the threads of a product take rows, and not panels. They do where there are enough, as in
+ * the steps before and after, so that few activations go from one core's cache to another's. */
+static inline bool qm_threads_take_rows(size_t rows, size_t threads)
+{
+    enum { LEAST_ROWS = 18 }; /* for a thread, or its time goes to reading the weights */
+    return rows >= threads * LEAST_ROWS;
+}
+
 /* The weights in `entry`, a field of a qm_packed: from an earlier plan or, if *fresh, still to be
  * filled. */
 qm_status qm_weights_cache(qm_plan *plan, void **entry, size_t bytes, void **out, bool *fresh);

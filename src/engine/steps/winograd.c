@@ -137,13 +137,15 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
     const qm_call *call = group->call;
     const size_t filters = (size_t)call->out[0].shape.dims[1];
     qm_window window;
-    return qm_winograd_for(&plan->runtime.kernels, qm_product_of(call).integer) &&
-           call->in[0]->shape.rank == 4 && qm_attr_int(call->node, "group", 1) == 1 &&
+    const qm_winograd *kernel =
+        qm_winograd_for(&plan->runtime.kernels, qm_product_of(call).integer);
+    return kernel && call->in[0]->shape.rank == 4 && qm_attr_int(call->node, "group", 1) == 1 &&
            qm_weights_are_constant(call) && qm_weights_fit(call, filters) &&
            !qm_weights_have_zero_points(call) &&
            qm_window_of(call, qm_product_of(call).weight, &window) == QM_OK &&
-           suits(&window, QM_SMALL_TILE) && QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
-           window.channels % QM_TILE_COLUMNS == 0;
+           suits(&window, kernel->has_small_tiles ? QM_SMALL_TILE : QM_LARGE_TILE) &&
+           QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
+           window.channels % kernel->channel_step == 0;
 }
 
 /* Every panel reads a block's transformed tiles, which should stay in the cache. */
@@ -167,7 +169,7 @@ static qm_status pack(qm_plan *plan, const qm_node *node, state *s)
     if (!padding)
         return QM_NOMEM(plan->runtime.err);
     s->padding = memset(padding, filters->input_zero_point, filters->channels);
-    s->width = qm_winograd_width(&plan->runtime.kernels, filters->integer);
+    s->width = s->kernel->width;
     s->panels = qm_divide_up(filters->count, s->width);
     s->panel_bytes = qm_winograd_panel_bytes(filters, s->side, s->width);
     void *packed;

@@ -5,16 +5,17 @@
 #include <arm_neon.h>
 
 typedef float32x4_t vfloat;
-typedef int32x4_t vint;
+typedef int32x4_t vint, vsum;
 enum { LANES = 4, GEMM_VECTORS = 4 };
 #define V(operation) neon_##operation
-#define INSTALL(family) qm_install_##family##_neon
+#define FORM(name) qm_##name##_neon
 
 /* The shared operations have x86's names and meanings. */
 #define neon_set1_epi8(x) ((vint)vdupq_n_u8((uint8_t)(x)))
 #define neon_set1_epi16(x) ((vint)vdupq_n_s16(x))
 #define neon_set1_epi32 vdupq_n_s32
 #define neon_add_epi16(a, b) ((vint)vaddq_s16((int16x8_t)(a), (int16x8_t)(b)))
+#define neon_sub_epi16(a, b) ((vint)vsubq_s16((int16x8_t)(a), (int16x8_t)(b)))
 #define neon_adds_epi16(a, b) ((vint)vqaddq_s16((int16x8_t)(a), (int16x8_t)(b)))
 #define neon_add_epi32(a, b) ((vint)vaddq_u32((uint32x4_t)(a), (uint32x4_t)(b)))
 #define neon_sub_epi32(a, b) ((vint)vsubq_u32((uint32x4_t)(a), (uint32x4_t)(b)))
@@ -30,6 +31,7 @@ enum { LANES = 4, GEMM_VECTORS = 4 };
 #define neon_packus_epi16(a, b)                                                                    \
     ((vint)vqmovun_high_s16(vqmovun_s16((int16x8_t)(a)), (int16x8_t)(b)))
 #define neon_cvtepi32_ps vcvtq_f32_s32
+#define neon_cvtps_epi32 vcvtnq_s32_f32
 #define neon_set1_ps vdupq_n_f32
 #define neon_setzero_ps() vdupq_n_f32(0)
 #define neon_loadu_ps vld1q_f32
@@ -106,9 +108,10 @@ INLINE vint order_packed(vint bytes)
     return bytes;
 }
 
-INLINE vint multiply_steps(vint a, vint a_zero, vint b, vint b_zero)
+INLINE void multiply_shorts(vint a, vint b, vint products[2])
 {
-    return vmulq_s32(vsubq_s32(a, a_zero), vsubq_s32(b, b_zero));
+    products[0] = vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b));
+    products[1] = vmull_high_s16((int16x8_t)a, (int16x8_t)b);
 }
 
 INLINE vint round_even(vfloat value)
@@ -152,6 +155,42 @@ typedef uint8x16_t vpiece;
 INLINE vpiece pick_bytes(vpiece picked, vpiece bytes, vpiece picks)
 {
     return vqtbx1q_u8(picked, bytes, picks);
+}
+
+enum { CENTRE = 128 };
+
+INLINE vint centred(vint codes)
+{
+    return codes ^ neon_set1_epi8(CENTRE);
+}
+
+INLINE vsum dot(vsum sum, vint x, vint w)
+{
+    return vdotq_s32(sum, (int8x16_t)x, (int8x16_t)w);
+}
+
+typedef struct {
+    size_t first, end;
+} vspan;
+
+INLINE vspan span_of(size_t first, size_t end)
+{
+    return (vspan){first, end};
+}
+
+INLINE vint load_span(const uint8_t *line, ptrdiff_t at, vspan span, vint filler)
+{
+    if (span.end - span.first == sizeof(vint))
+        return load_ints(line + at);
+    if (span.first < span.end)
+        __builtin_memcpy((uint8_t *)&filler + span.first, line + (at + (ptrdiff_t)span.first),
+                         span.end - span.first);
+    return filler;
+}
+
+INLINE void transpose_pieces(const vint *quad)
+{
+    (void)quad;
 }
 
 INLINE float sum_of_lanes(vfloat value)

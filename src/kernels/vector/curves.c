@@ -56,11 +56,6 @@ INLINE vfloat exp_of(vfloat x)
     return e.power * (e.rest + 1);
 }
 
-INLINE vfloat size_of(vfloat x)
-{
-    return (vfloat)((vint)x & ~(vint)spread(-0.0F));
-}
-
 INLINE vfloat sigmoid_of(vfloat x)
 {
     return 1 / (1 + exp_of(-x));
@@ -300,5 +295,5 @@ static void dot_rows(size_t depth, size_t columns, const float *x, const float *
     }
 }
 
-const qm_curve_kernels qm_vector_curves = {sigmoid, hyperbolic, gelu,       tanh_gelu,
-                                           softmax, normalize,  weigh_rows, dot_rows};
+const qm_curve_kernels FORM(curves) = {sigmoid, hyperbolic, gelu,       tanh_gelu,
+                                       softmax, normalize,  weigh_rows, dot_rows};

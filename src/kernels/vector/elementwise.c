@@ -57,29 +57,44 @@ static void add_fixed_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8
     }
 }
 
-INLINE void multiply_quad(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y, vint a_zero,
-                          vint b_zero, const qm_requant *requant)
+/* Half a vector of bytes less their zero point, in the order of 16-bit lanes that packing undoes.
+ */
+INLINE vint steps_of(vint bytes, size_t half, vint zero)
 {
+    return V(sub_epi16)(
+        half ? V(unpackhi_epi8)(bytes, zero_ints()) : V(unpacklo_epi8)(bytes, zero_ints()), zero);
+}
+
+/* `scale` is that of `requant` if it is usual, and else NULL. */
+INLINE void multiply_quad(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
+                          const vint zeros[2], const qm_requant *requant, const vfloat *scale)
+{
+    const vint left = load_bytes(a, count), right = load_bytes(b, count);
+    const vcodes codes = codes_of(requant->zero_point, requant->min, requant->max);
     vint quad[QUAD];
     UNROLL
-    for (size_t v = 0; v < QUAD; v++) {
-        const vint product =
-            multiply_steps(load_quarter(a, count, v), a_zero, load_quarter(b, count, v), b_zero);
-        quad[v] = scale_all(product, requant);
-    }
-    store_bytes(y, count, narrow(quad, codes_of(requant->zero_point, requant->min, requant->max)));
+    for (size_t half = 0; half < 2; half++)
+        multiply_shorts(steps_of(left, half, zeros[0]), steps_of(right, half, zeros[1]),
+                        quad + 2 * half);
+    UNROLL
+    for (size_t v = 0; v < QUAD; v++)
+        quad[v] = scale ? scale_usually(quad[v], *scale) : scale_all(quad[v], requant);
+    store_bytes(y, count, clamp_codes(pack_codes(quad, codes), codes));
 }
 
 static void multiply_u8(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *y,
                         const int32_t zeros[2], const qm_requant *requant)
 {
     const qm_requant r = *requant;
-    const vint a_zero = V(set1_epi32)(zeros[0]), b_zero = V(set1_epi32)(zeros[1]);
+    const vint both[2] = {V(set1_epi16)((int16_t)zeros[0]), V(set1_epi16)((int16_t)zeros[1])};
     size_t i = 0;
-    for (; i + QUAD_LANES <= count; i += QUAD_LANES)
-        multiply_quad(QUAD_LANES, a + i, b + i, y + i, a_zero, b_zero, &r);
-    if (i < count)
-        multiply_quad(count - i, a + i, b + i, y + i, a_zero, b_zero, &r);
+    if (r.kind == QM_REQUANT_FLOAT && __builtin_fabsf(*r.scale) < 1) {
+        const vfloat scale = V(set1_ps)(*r.scale);
+        for (; i + QUAD_LANES <= count; i += QUAD_LANES)
+            multiply_quad(QUAD_LANES, a + i, b + i, y + i, both, &r, &scale);
+    }
+    for (; i < count; i += QUAD_LANES)
+        multiply_quad(count - i, a + i, b + i, y + i, both, &r, NULL);
 }
 
 INLINE void quantize_quad(size_t count, const float *x, uint8_t *y, float scale, vcodes codes)

@@ -1,7 +1,7 @@
 /* The float matrix product. */
 #include "kernels/vector/vec.h"
 
-enum { ROWS = 6, HALF_VECTORS = GEMM_VECTORS / 2 };
+enum { ROWS = 6 };
 
 INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t vectors,
                           qm_bounds bounds)
@@ -9,7 +9,7 @@ INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t v
     const size_t stride = gemm->a_stride;
     const float *a = (const float *)gemm->a + row * stride, *end = a + gemm->depth;
     const float *w = gemm->panel;
-    vfloat sums[ROWS][GEMM_VECTORS];
+    vfloat sums[ROWS][QUAD];
     UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
         sums[i / vectors][i % vectors] = V(loadu_ps)(w + i % vectors * LANES);
@@ -26,13 +26,13 @@ INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t v
                 sums[m][v] = V(fmadd_ps)(x, V(loadu_ps)(w + v * LANES), sums[m][v]);
         }
     }
-    float *c = (float *)gemm->c + row * gemm->c_stride;
+    const size_t c_stride = gemm->c_stride, rest = gemm->columns - (vectors - 1) * LANES;
+    float *c = (float *)gemm->c + row * c_stride;
     UNROLL
     for (size_t i = 0; i < rows * vectors; i++) {
         const size_t m = i / vectors, v = i % vectors;
-        if (v * LANES < gemm->columns)
-            store_floats(c + m * gemm->c_stride + v * LANES, gemm->columns - v * LANES,
-                         bound(sums[m][v], bounds));
+        store_floats(c + m * c_stride + v * LANES, v + 1 < vectors ? LANES : rest,
+                     bound(sums[m][v], bounds));
     }
 }
 
@@ -49,14 +49,18 @@ INLINE void multiply_panel(const qm_gemm *gemm, size_t vectors, qm_bounds bounds
 
 static void gemm_f32(const qm_gemm *gemm, qm_bounds bounds)
 {
-    if (gemm->columns > (size_t)HALF_VECTORS * LANES)
-        multiply_panel(gemm, GEMM_VECTORS, bounds);
+    if (GEMM_VECTORS > 3 && gemm->columns > 3 * (size_t)LANES)
+        multiply_panel(gemm, 4, bounds);
+    else if (GEMM_VECTORS > 2 && gemm->columns > 2 * (size_t)LANES)
+        multiply_panel(gemm, 3, bounds);
+    else if (gemm->columns > LANES)
+        multiply_panel(gemm, 2, bounds);
     else
-        multiply_panel(gemm, HALF_VECTORS, bounds);
+        multiply_panel(gemm, 1, bounds);
 }
 
 void INSTALL(gemm)(qm_kernels *table)
 {
     table->gemm_f32 = gemm_f32;
-    table->gemm_f32_tile = (qm_tile){ROWS, GEMM_VECTORS * LANES, HALF_VECTORS * LANES, 1, false};
+    table->gemm_f32_tile = (qm_tile){ROWS, GEMM_VECTORS * LANES, LANES, 1, false};
 }

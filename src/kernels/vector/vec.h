@@ -2,12 +2,14 @@
  * set, which defines:
  *
  *   vfloat, vint, LANES       vectors, and how many 32-bit lanes they have
+ *   vsum                      a vint for a loop to add to; as any other type, GCC copies it about
+ *   FORM(name)                qm_name with the instruction set after it
  *   V(add_ps)                 an operation, by the name that it has on x86
  *   load_*, store_*           touch only the first `count` elements, and load zeros for the rest
  *   load_widened              LANES bytes, as 32-bit lanes
  *   order_packed              puts the result of packing four vectors to bytes in order
  *   round_even, scale_fixed   as in requant.h, for results that fit a byte
- *   multiply_steps            (a - a_zero) * (b - b_zero), for lanes that hold bytes
+ *   multiply_shorts           the 32-bit products of 16-bit lanes, in the order of unpacking
  *   load_table, look_up       table[byte] for each byte
  *   vpiece, pick_bytes        one step of a qm_shuffle
  *
@@ -19,6 +21,7 @@
 
 /* For functions whose loops must unroll over constant arguments, to keep sums in registers. */
 #define INLINE __attribute__((always_inline)) static inline
+#define APART __attribute__((noinline)) static
 #define UNROLL _Pragma("GCC unroll 24")
 
 #ifdef QM_NEON_FORMS
@@ -26,6 +29,8 @@
 #else
 #include "kernels/x86/vec_x86.h"
 #endif
+
+#define INSTALL(family) FORM(install_##family)
 
 enum { QUAD = 4, QUAD_LANES = QUAD * LANES };
 
@@ -46,6 +51,11 @@ INLINE uintptr_t share_of_next_panel(const void *panel, size_t share_bytes, size
 INLINE void fetch(uintptr_t address)
 {
     __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
+INLINE vfloat size_of(vfloat x)
+{
+    return (vfloat)((vint)x & V(set1_epi32)(INT32_MAX));
 }
 
 INLINE vfloat bound(vfloat value, qm_bounds bounds)
@@ -91,7 +101,23 @@ INLINE vint scale_channels(vint sum, const qm_requant *requant, size_t channel)
     return round_even(V(mul_ps)(V(cvtepi32_ps)(sum), V(loadu_ps)(requant->scale + channel)));
 }
 
-/* The same, with channel 0 for every lane. */
+/* The usual output stage is a float factor below 1, so that no product is too large to convert. */
+INLINE bool is_usual(const qm_requant *requant, size_t channel, size_t vectors)
+{
+    if (requant->kind != QM_REQUANT_FLOAT)
+        return false;
+    vfloat most = V(setzero_ps)();
+    for (size_t v = 0; v < vectors; v++)
+        most = V(max_ps)(most, size_of(V(loadu_ps)(requant->scale + channel + v * LANES)));
+    return largest_lane(most) < 1;
+}
+
+INLINE vint scale_usually(vint sum, vfloat scale)
+{
+    return V(cvtps_epi32)(V(mul_ps)(V(cvtepi32_ps)(sum), scale));
+}
+
+/* As scale_channels(), with channel 0 for every lane. */
 INLINE vint scale_all(vint sum, const qm_requant *requant)
 {
     if (requant->kind == QM_REQUANT_FIXED)

@@ -1,6 +1,9 @@
 /* Winograd's tiles in float. The products are those of the table's gemm_f32. */
 #include "kernels/vector/winograd_lines.h"
 
+/* The same layers get tiles, and their rounding errors, on every instruction set. */
+enum { LEAST_STEP = 16 };
+
 DEFINE_TRANSFORM_LINE(vfloat)
 DEFINE_JOIN_LINE(vfloat)
 
@@ -79,6 +82,6 @@ static void multiply(const qm_kernels *kernels, const qm_tiles *tiles, const qm_
 
 void INSTALL(tiles)(qm_kernels *table)
 {
-    static const qm_winograd form = {transform, multiply};
+    static const qm_winograd form = {transform, multiply, GEMM_VECTORS * LANES, LEAST_STEP, true};
     table->winograd_f32 = &form;
 }

@@ -1,24 +1,17 @@
 /* Integer dot products on VNNI, whose vpdpbusd adds four uint8 * int8 products to each lane. */
-#include "kernels/vector/vec.h"
+#include "kernels/vector/strips.h"
 
-enum { ROWS = 6, STEP = 4, PIXELS = 4 };
-
-/* With the intrinsic, GCC 12 copies every sum to another register and back. */
-INLINE vint dot(vint sum, vint x, vint w)
-{
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
-    return sum;
-}
+enum { ROWS = 6, NARROW_ROWS = 8, STEP = 4, MOST_SUMS = ROWS * QUAD };
 
 INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t vectors, vint *out)
 {
     const size_t stride = gemm->a_stride;
     const uint8_t *a = (const uint8_t *)gemm->a + row * stride, *end = a + gemm->depth;
     const int32_t *w = gemm->panel;
-    vint sums[ROWS][QUAD];
+    vsum sums[NARROW_ROWS][QUAD];
     UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
-        sums[i / vectors][i % vectors] = load_ints(w + i % vectors * LANES);
+        sums[i / vectors][i % vectors] = (vsum)load_ints(w + i % vectors * LANES);
     const size_t share = vectors * sizeof(vint) / FETCHING_TILES;
     uintptr_t ahead = share_of_next_panel(w, gemm->depth / STEP * share, row / ROWS);
     for (; a < end; a += STEP, ahead += share) {
@@ -30,7 +23,7 @@ INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t v
             weights[v] = load_ints(w + v * LANES);
         UNROLL
         for (size_t m = 0; m < rows; m++) {
-            const vint x = _mm512_broadcastd_epi32(_mm_loadu_si32(a + m * stride));
+            const vint x = spread_word(a + m * stride);
             UNROLL
             for (size_t v = 0; v < vectors; v++)
                 sums[m][v] = dot(sums[m][v], x, weights[v]);
@@ -38,68 +31,95 @@ INLINE void multiply_tile(const qm_gemm *gemm, size_t row, size_t rows, size_t v
     }
     UNROLL
     for (size_t i = 0; i < rows * vectors; i++)
-        out[i] = sums[i / vectors][i % vectors];
+        out[i] = (vint)sums[i / vectors][i % vectors];
 }
 
-/* The usual output stage, from registers. Narrow rows share a vector of bytes. */
-INLINE void store_usually(const vint *sums, size_t vectors, const float *scale, vcodes codes,
-                          destination to)
+/* A quad of sums has one row, or two or four narrow ones. */
+INLINE void store_quad(vint bytes, size_t vectors, destination to)
 {
-    const size_t together = QUAD / vectors;
-    UNROLL
-    for (size_t first = 0; first < ROWS; first += together) {
-        vint quad[QUAD];
-        UNROLL
-        for (size_t v = 0; v < QUAD; v++)
-            quad[v] = v < together * vectors && first * vectors + v < ROWS * vectors
-                          ? round_even(_mm512_cvtepi32_ps(sums[first * vectors + v]) *
-                                       _mm512_loadu_ps(scale + v % vectors * LANES))
-                          : zero_ints();
-        vint bytes = narrow(quad, codes);
-        UNROLL
-        for (size_t m = first; m < first + together; m++) {
-            if (m < ROWS)
-                store_bytes((uint8_t *)to.out + m * to.stride, to.count, bytes);
-            bytes = vectors == 1 ? _mm512_shuffle_i32x4(bytes, bytes, 0x39)
-                                 : _mm512_shuffle_i32x4(bytes, bytes, 0x4e);
-        }
+    uint8_t *out = to.out;
+    if (vectors > 2) {
+        store_bytes(out, to.count, bytes);
+    } else if (to.count == vectors * LANES && to.stride == to.count) {
+        store_bytes(out, QUAD_LANES, bytes);
+    } else if (vectors == 2) {
+        store_rows(bytes, to.count, out, out + to.stride);
+    } else {
+        const __mmask16 mask = (__mmask16)first_bits(to.count);
+        _mm_mask_storeu_epi8(out, mask, _mm512_castsi512_si128(bytes));
+        _mm_mask_storeu_epi8(out + to.stride, mask, _mm512_extracti32x4_epi32(bytes, 1));
+        _mm_mask_storeu_epi8(out + 2 * to.stride, mask, _mm512_extracti32x4_epi32(bytes, 2));
+        _mm_mask_storeu_epi8(out + 3 * to.stride, mask, _mm512_extracti32x4_epi32(bytes, 3));
     }
 }
 
-/* Seven or eight rows are better cut evenly than with a sliver that waits for memory. */
-INLINE bool takes_whole_tile(size_t left)
+INLINE void store_usually(const vint *sums, size_t rows, size_t vectors, const float *scale,
+                          vcodes codes, destination to)
 {
-    return left == ROWS || left > ROWS + 2;
+    const size_t together = QUAD / vectors;
+    vfloat scales[QUAD];
+    UNROLL
+    for (size_t v = 0; v < vectors; v++)
+        scales[v] = _mm512_loadu_ps(scale + v * LANES);
+    UNROLL
+    for (size_t first = 0; first < rows; first += together) {
+        vint quad[QUAD];
+        UNROLL
+        for (size_t v = 0; v < QUAD; v++)
+            quad[v] = v < together * vectors
+                          ? scale_usually(sums[first * vectors + v], scales[v % vectors])
+                          : zero_ints();
+        store_quad(narrow(quad, codes), vectors, to);
+        to.out = (uint8_t *)to.out + together * to.stride;
+    }
 }
 
-/* Returns the rows that it did. */
-INLINE size_t multiply_usually(const qm_gemm *gemm, size_t vectors, const qm_requant *requant,
-                               size_t channel)
+/* One or two rows more are better cut evenly than with a sliver that waits for memory. */
+INLINE bool takes_whole_tile(size_t left, size_t rows)
 {
-    if (requant->kind != QM_REQUANT_FLOAT || gemm->row_sums)
-        return 0;
-    const qm_gemm g = *gemm; /* a copy, which stores to bytes cannot alias */
+    return left == rows || left > rows + 2;
+}
+
+/* These two store whole tiles from registers, and return the rows that they did. */
+
+INLINE size_t multiply_to_codes(qm_gemm g, size_t vectors, const qm_requant *requant,
+                                size_t channel)
+{
+    const size_t rows = vectors == 1 ? NARROW_ROWS : ROWS; /* enough sums to hide the latency */
     const float *scale = requant->scale + channel;
     const vcodes codes = codes_of(requant->zero_point, requant->min, requant->max);
     size_t row = 0;
-    for (; takes_whole_tile(g.rows - row); row += ROWS) {
-        vint sums[ROWS * QUAD];
-        multiply_tile(&g, row, ROWS, vectors, sums);
+    for (; takes_whole_tile(g.rows - row, rows); row += rows) {
+        vint sums[MOST_SUMS];
+        multiply_tile(&g, row, rows, vectors, sums);
         store_usually(
-            sums, vectors, scale, codes,
+            sums, rows, vectors, scale, codes,
             (destination){(uint8_t *)g.c + row * g.c_stride, g.c_stride, g.columns, channel});
     }
     return row;
 }
 
-INLINE void multiply_panel(const qm_gemm *gemm, size_t vectors, const qm_requant *requant,
-                           size_t channel)
+APART size_t multiply_to_floats(const qm_gemm *gemm, const float *scales, size_t channel)
 {
-    for (size_t row = multiply_usually(gemm, vectors, requant, channel), rows; row < gemm->rows;
-         row += rows) {
+    const qm_gemm g = *gemm;
+    size_t row = 0;
+    for (; takes_whole_tile(g.rows - row, ROWS); row += ROWS) {
+        vint sums[MOST_SUMS];
+        multiply_tile(&g, row, ROWS, QUAD, sums);
+        UNROLL
+        for (size_t v = 0; v < QUAD; v++)
+            store_scaled(sums + v, row, ROWS, QUAD, &g, scales, channel, v * LANES, LANES);
+    }
+    return row;
+}
+
+INLINE void multiply_rest(const qm_gemm *gemm, size_t row, size_t vectors,
+                          const qm_requant *requant, size_t channel)
+{
+    for (size_t rows; row < gemm->rows; row += rows) {
         const size_t left = gemm->rows - row;
-        vint sums[ROWS * QUAD];
-        if (takes_whole_tile(left))
+        vint sums[MOST_SUMS];
+        if (takes_whole_tile(left, ROWS))
             multiply_tile(gemm, row, rows = ROWS, vectors, sums);
         else if (left >= 4 && left != 5)
             multiply_tile(gemm, row, rows = 4, vectors, sums);
@@ -111,78 +131,43 @@ INLINE void multiply_panel(const qm_gemm *gemm, size_t vectors, const qm_requant
     }
 }
 
+/* Each loop is a function of its own, or GCC runs out of registers in it. */
+#define DEFINE_WIDTH(vectors)                                                                      \
+    APART size_t codes_of_##vectors(const qm_gemm *gemm, const qm_requant *requant,                \
+                                    size_t channel)                                                \
+    {                                                                                              \
+        return multiply_to_codes(*gemm, vectors, requant, channel);                                \
+    }                                                                                              \
+    APART void rest_of_##vectors(const qm_gemm *gemm, size_t row, const qm_requant *requant,       \
+                                 size_t channel)                                                   \
+    {                                                                                              \
+        multiply_rest(gemm, row, vectors, requant, channel);                                       \
+    }
+DEFINE_WIDTH(1)
+DEFINE_WIDTH(2)
+DEFINE_WIDTH(3)
+DEFINE_WIDTH(4)
+
 static void gemm_u8(const qm_gemm *gemm, const qm_requant *requant, size_t channel)
 {
-    if (gemm->columns > 3 * (size_t)LANES)
-        multiply_panel(gemm, 4, requant, channel);
-    else if (gemm->columns > 2 * (size_t)LANES)
-        multiply_panel(gemm, 3, requant, channel);
-    else if (gemm->columns > LANES)
-        multiply_panel(gemm, 2, requant, channel);
-    else
-        multiply_panel(gemm, 1, requant, channel);
-}
-
-/* From channel 4 * lane + v in vector v, to channels in order. */
-INLINE void unspread(const vint spread[QUAD], vint *out)
-{
-    const vint singles = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-    const vint pairs = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
-    UNROLL
-    for (size_t half = 0; half < 2; half++) {
-        const vint index = _mm512_add_epi32(singles, _mm512_set1_epi32(half ? LANES / 2 : 0));
-        const vint low = _mm512_permutex2var_epi32(spread[0], index, spread[1]);
-        const vint high = _mm512_permutex2var_epi32(spread[2], index, spread[3]);
-        out[2 * half] = _mm512_permutex2var_epi64(low, pairs, high);
-        out[2 * half + 1] =
-            _mm512_permutex2var_epi64(low, _mm512_add_epi64(pairs, _mm512_set1_epi64(4)), high);
-    }
-}
-
-/* A lane holds four channels. Each of four weight vectors is zero in all but one of those bytes,
- * so it picks out its own channels, and the input needs no shuffle. */
-INLINE void convolve_pixels(const qm_sweep *sweep, const uint8_t *x, size_t pixels, size_t count,
-                            const int32_t *w, vint *out)
-{
-    vint sums[PIXELS][QUAD];
-    UNROLL
-    for (size_t i = 0; i < pixels * QUAD; i++)
-        sums[i / QUAD][i % QUAD] = load_ints(w + i % QUAD * LANES);
-    for (size_t tap = 0; tap < sweep->taps; tap++) {
-        w += QUAD_LANES;
-        UNROLL
-        for (size_t p = 0; p < pixels; p++) {
-            const vint bytes = load_bytes(x + p * sweep->step + sweep->offsets[tap], count);
-            UNROLL
-            for (size_t v = 0; v < QUAD; v++)
-                sums[p][v] = dot(sums[p][v], bytes, load_ints(w + v * LANES));
-        }
-    }
-    UNROLL
-    for (size_t p = 0; p < pixels; p++)
-        unspread(sums[p], out + p * QUAD);
-}
-
-static void depthwise_u8(const qm_sweep *sweep, const int32_t *packed, const qm_requant *requant)
-{
-    for (size_t c = 0; c < sweep->channels; c += QUAD_LANES) {
-        const int32_t *w = packed + c * (1 + sweep->taps);
-        const size_t count = sweep->channels - c;
-        for (size_t p = 0, pixels; p < sweep->pixels; p += pixels) {
-            const uint8_t *x = (const uint8_t *)sweep->in + p * sweep->step + c;
-            vint sums[PIXELS * QUAD];
-            if (sweep->pixels - p >= PIXELS)
-                convolve_pixels(sweep, x, pixels = PIXELS, count, w, sums);
-            else
-                convolve_pixels(sweep, x, pixels = 1, count, w, sums);
-            store_sums(sums, p, pixels, QUAD, requant, sweep_destination(sweep, requant, c));
-        }
-    }
+    static const struct {
+        size_t (*codes)(const qm_gemm *gemm, const qm_requant *requant, size_t channel);
+        void (*rest)(const qm_gemm *gemm, size_t row, const qm_requant *requant, size_t channel);
+    } widths[QUAD] = {{codes_of_1, rest_of_1},
+                      {codes_of_2, rest_of_2},
+                      {codes_of_3, rest_of_3},
+                      {codes_of_4, rest_of_4}};
+    const size_t vectors = (gemm->columns + LANES - 1) / LANES;
+    size_t row = 0;
+    if (!gemm->row_sums && is_usual(requant, channel, vectors))
+        row = widths[vectors - 1].codes(gemm, requant, channel);
+    else if (requant->kind == QM_REQUANT_NONE && gemm->columns == QUAD_LANES)
+        row = multiply_to_floats(gemm, requant->scale, channel);
+    widths[vectors - 1].rest(gemm, row, requant, channel);
 }
 
 void qm_install_dot_avx512(qm_kernels *table)
 {
     table->gemm_u8 = (qm_gemm_u8_form){gemm_u8, .tile = {ROWS, QUAD_LANES, LANES, STEP, false}};
-    table->depthwise_u8 = depthwise_u8;
-    table->depthwise_u8_block = (qm_block){QUAD_LANES, QM_BLOCK_SPREAD};
+    table->strips = &strips;
 }

@@ -3,10 +3,10 @@
 #define QM_KERNELS_X86_VEC_AVX2_H
 
 typedef __m256 vfloat;
-typedef __m256i vint;
-enum { LANES = 8, GEMM_VECTORS = 2 };
+typedef __m256i vint, vsum;
+enum { LANES = 8, GEMM_VECTORS = 2, HAS_BYTE_DOTS = 0 };
 #define V(operation) _mm256_##operation
-#define INSTALL(family) qm_install_##family##_avx2
+#define FORM(name) qm_##name##_avx2
 
 INLINE vint first_lanes(size_t count)
 {
@@ -80,6 +80,17 @@ INLINE void store_bytes(uint8_t *to, size_t count, vint value)
                    _mm256_extracti128_si256(value, 1));
 }
 
+INLINE void store_rows(vint codes, size_t columns, uint8_t *first, uint8_t *second)
+{
+    store_half(first, columns, _mm256_castsi256_si128(codes));
+    store_half(second, columns, _mm256_extracti128_si256(codes, 1));
+}
+
+INLINE vint load_shorts(const uint8_t *from)
+{
+    return _mm256_cvtepu8_epi16(_mm_loadu_si128((const void *)from));
+}
+
 INLINE vint load_widened(const uint8_t *from, size_t count)
 {
     if (count >= LANES)
@@ -108,6 +119,22 @@ INLINE vint shift_and_saturate(vint wide, vint shift)
 INLINE vint take_odd_lanes(vint even, vint odd)
 {
     return _mm256_blend_epi32(even, odd, 0xaa);
+}
+
+/* Adds the products of x with two vectors of weights. In assembly, or GCC computes all the products
+ * first and spills the sums. Zen runs two multiplications and then two additions best. */
+INLINE void dot_twice(vsum sums[2], vint x, vint low, vint high)
+{
+    vint products;
+    __asm__("vpmaddwd %4, %3, %2\n\tvpmaddwd %5, %3, %3\n\tvpaddd %2, %0, %0\n\tvpaddd %3, %1, %1"
+            : "+x"(sums[0]), "+x"(sums[1]), "=&x"(products), "+&x"(x)
+            : "x"(low), "x"(high));
+}
+
+/* Not vpbroadcastd, for which GCC goes through a second register. */
+INLINE vint spread_word(const void *from)
+{
+    return (vint)_mm256_broadcast_ss(from);
 }
 
 /* Sixteen entries to a row. In each half of the table, a row has its difference from the last. */

@@ -1,7 +1,10 @@
 /* What both widths of x86 share of the vocabulary of vector/vec.h. Each also has
  *
  *   shift_and_saturate        an arithmetic shift of 64-bit lanes, clamped to +-INT32_MAX
- *   take_odd_lanes            the even lanes of one vector with the odd lanes of another */
+ *   take_odd_lanes            the even lanes of one vector with the odd lanes of another
+ *   load_shorts               2 * LANES bytes, as 16-bit lanes
+ *   store_rows                the first bytes of each half of a vector, to a row each
+ *   spread_word, dot_twice    four bytes in every lane, and sums of their 16-bit products */
 #ifndef QM_KERNELS_X86_VEC_X86_H
 #define QM_KERNELS_X86_VEC_X86_H
 
@@ -19,10 +22,11 @@ INLINE vint round_even(vfloat value)
     return V(cvtps_epi32)(V(min_ps)(V(set1_ps)(0x1p22F), value));
 }
 
-/* Subtracting in 16 bits leaves the high halves zero, so this is one product a lane. */
-INLINE vint multiply_steps(vint a, vint a_zero, vint b, vint b_zero)
+INLINE void multiply_shorts(vint a, vint b, vint products[2])
 {
-    return V(madd_epi16)(V(sub_epi16)(a, a_zero), V(sub_epi16)(b, b_zero));
+    const vint low = V(mullo_epi16)(a, b), high = V(mulhi_epi16)(a, b);
+    products[0] = V(unpacklo_epi16)(low, high);
+    products[1] = V(unpackhi_epi16)(low, high);
 }
 
 /* The even lanes' part of qm_scale_fixed(), up to its second shift. */

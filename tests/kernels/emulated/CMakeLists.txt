@@ -11,13 +11,15 @@ endif()
 
 set(kernels "${PROJECT_SOURCE_DIR}/src/kernels")
 file(GLOB vector CONFIGURE_DEPENDS "${kernels}/vector/*.c")
-list(FILTER vector EXCLUDE REGEX "/curves\\.c$")
-target_sources(emulated_kernels PRIVATE "${kernels}/x86/dot_avx512.c" ${vector})
-target_compile_definitions(emulated_kernels PRIVATE HAVE_SIMDE)
-foreach(family dot gemm tiles window elementwise moves)
+file(GLOB x86 CONFIGURE_DEPENDS "${kernels}/x86/*_avx512.c" "${kernels}/x86/*_x86.c")
+target_sources(emulated_kernels PRIVATE ${x86} ${vector})
+target_compile_definitions(emulated_kernels PRIVATE HAVE_SIMDE qm_curves_avx512=emulated_curves)
+foreach(family dot winograd gemm tiles window elementwise moves)
   target_compile_definitions(emulated_kernels PRIVATE
                              qm_install_${family}_avx512=emulated_install_${family})
 endforeach()
+target_sources(emulated_kernels PRIVATE "${kernels}/x86/lookup_vbmi.c")
+target_compile_definitions(emulated_kernels PRIVATE qm_install_lookup_vbmi=emulated_install_vbmi)
 
 # Vector lanes wrap. Optimized or sanitized, the emulation would take minutes to compile.
 target_compile_options(emulated_kernels PRIVATE -O0 -fwrapv -fno-sanitize=all -Wno-psabi)

@@ -2,9 +2,15 @@
 #ifndef QM_TESTS_KERNELS_EMULATED_H
 #define QM_TESTS_KERNELS_EMULATED_H
 
-#include "kernels/kernels.h"
+#include "kernels/curves.h"
 
-/* False if this instruction set has no emulation, or SIMDe is not installed. */
-bool emulated_kernels(qm_isa isa, qm_kernels *table);
+typedef struct {
+    qm_kernels kernels;
+    const qm_curve_kernels *curves; /* may be NULL */
+} kernel_forms;
+
+/* False if this instruction set has no emulation, or SIMDe is not installed. If `extended`, it has
+ * the forms that only some of its processors run. */
+bool emulate_forms(qm_isa isa, bool extended, kernel_forms *forms);
 
 #endif

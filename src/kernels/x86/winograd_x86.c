@@ -1,5 +1,6 @@
+/* Winograd's tiles in integers, for both widths of vector. */
 #include "kernels/vector/winograd_lines.h"
-#include "kernels/x86/products_avx2.h"
+#include "kernels/x86/products_x86.h"
 
 /* Unsigned, so that they wrap. */
 typedef uint16_t shorts __attribute__((vector_size(sizeof(vint))));
@@ -20,8 +21,7 @@ INLINE void transform_tiles(qm_tiles t, size_t side)
             for (size_t x = 0; x < width; x++) {
                 UNROLL
                 for (size_t point = x; point < points; point += width)
-                    d[point] = (shorts)_mm256_cvtepu8_epi16(
-                        _mm_loadu_si128((const void *)((const uint8_t *)t.inputs[point] + c)));
+                    d[point] = (shorts)load_shorts((const uint8_t *)t.inputs[point] + c);
                 transform_line(side, d + x, width);
             }
             int16_t *y = (int16_t *)t.transformed + tile * t.channels + c;
@@ -30,8 +30,8 @@ INLINE void transform_tiles(qm_tiles t, size_t side)
                 transform_line(side, d + first, 1);
                 UNROLL
                 for (size_t point = first; point < first + width; point++) {
-                    _mm256_storeu_si256((void *)y,
-                                        (vint)(point == width + 1 ? d[point] - centre : d[point]));
+                    store_bytes((uint8_t *)y, sizeof(vint),
+                                (vint)(point == width + 1 ? d[point] - centre : d[point]));
                     y += qm_point_stride(&t);
                 }
             }
@@ -51,10 +51,10 @@ static void transform(const qm_tiles *tiles)
 INLINE void multiply_rows(const int16_t *a, size_t rows, size_t depth, const vint *w, vint *out,
                           size_t out_stride)
 {
-    vint sums[ROWS][VECTORS];
+    vsum sums[ROWS][VECTORS];
     UNROLL
     for (size_t i = 0; i < rows * VECTORS; i++)
-        sums[i / VECTORS][i % VECTORS] = zero_ints();
+        sums[i / VECTORS][i % VECTORS] = (vsum)zero_ints();
     for (const int16_t *end = a + depth; a < end;) {
         _Pragma("GCC unroll 2") for (size_t step = 0; step < 2; step++, a += 2, w += VECTORS)
         {
@@ -67,7 +67,7 @@ INLINE void multiply_rows(const int16_t *a, size_t rows, size_t depth, const vin
     }
     UNROLL
     for (size_t i = 0; i < rows * VECTORS; i++)
-        out[i / VECTORS * out_stride + i % VECTORS] = sums[i / VECTORS][i % VECTORS];
+        out[i / VECTORS * out_stride + i % VECTORS] = (vint)sums[i / VECTORS][i % VECTORS];
 }
 
 /* The sums are [tile][point][column]. */
@@ -93,8 +93,8 @@ static void multiply_point(const qm_tiles *t, size_t point, const vint *w)
 INLINE vint unscale(size_t side, words sum)
 {
     const uint32_t ninth = 0x38e38e39;
-    return side == QM_SMALL_TILE ? _mm256_srai_epi32((vint)sum, 2)
-                                 : _mm256_srai_epi32((vint)(sum * ninth), 6);
+    return side == QM_SMALL_TILE ? V(srai_epi32)((vint)sum, 2)
+                                 : V(srai_epi32)((vint)(sum * ninth), 6);
 }
 
 typedef struct {
@@ -105,7 +105,7 @@ typedef struct {
     usual_stage stage;
 } output;
 
-__attribute__((noinline)) static void store_otherwise(const output *o, const vint *sums, void *to)
+APART void store_otherwise(const output *o, const vint *sums, void *to)
 {
     if (to)
         store_sums(sums, 0, 1, VECTORS, o->requant,
@@ -117,7 +117,7 @@ INLINE void store_two_pixels(size_t side, const output *o, const words *joined, 
     vint sums[QUAD];
     UNROLL
     for (size_t v = 0; v < QUAD; v++)
-        sums[v] = _mm256_add_epi32(unscale(side, joined[v]), load_ints(o->bias + v % VECTORS));
+        sums[v] = V(add_epi32)(unscale(side, joined[v]), load_ints(o->bias + v % VECTORS));
     if (o->usual && to[0] && to[1]) {
         store_rows(encode_rows(sums, sums + VECTORS, &o->stage), COLUMNS,
                    (uint8_t *)to[0] + o->offset, (uint8_t *)to[1] + o->offset);
@@ -167,8 +167,10 @@ static void multiply(const qm_kernels *kernels, const qm_tiles *tiles, const qm_
         finish_tiles(*tiles, QM_LARGE_TILE, &o);
 }
 
-void qm_install_winograd_avx2(qm_kernels *table)
+/* Where bytes multiply twice as fast as 16 bits, the small tiles save next to nothing. */
+void INSTALL(winograd)(qm_kernels *table)
 {
-    static const qm_winograd form = {transform, multiply};
+    static const qm_winograd form = {transform, multiply, COLUMNS, COLUMNS,
+                                     .has_small_tiles = !HAS_BYTE_DOTS};
     table->winograd_u8 = &form;
 }
