@@ -143,8 +143,8 @@ def npy(shape):
         pytest.param(b"\x93NUMPY\2\0\xff\xff\xff\xff", "the limit is 10000", id="header"),
         pytest.param(npy((1,) * 13), "more than 12 axes", id="rank"),
         pytest.param(npy((1 << 32, 1 << 32)), "too large", id="a count that wraps to 0"),
-        pytest.param(npy((1, 3, 2, 1 << 40)), "truncated", id="absent elements"),
-        pytest.param(npy((1 << 40, 1, 3, 2, 0)), "empty rows than the limit", id="empty samples"),
+        pytest.param(npy((1, 3, 2, 1 << 32)), "truncated", id="absent elements"),
+        pytest.param(npy((1 << 24, 1, 3, 2, 0)), "empty rows than the limit", id="empty samples"),
     ],
 )
 def test_array_headers(capped, content, words):
@@ -152,7 +152,7 @@ def test_array_headers(capped, content, words):
 
 
 def test_empty_rows_of_a_tensor_proto(capped):
-    tensor = TensorProto(dims=[1 << 40, 3, 2, 0], data_type=TensorProto.FLOAT)
+    tensor = TensorProto(dims=[1 << 24, 3, 2, 0], data_type=TensorProto.FLOAT)
     done = capped("--input", tensor.SerializeToString(), name="file.pb")
     assert_refused(done, "empty rows than the limit")
 
