@@ -76,6 +76,26 @@ class Session:
         return output
 
 
+def with_decoded_weights(model: Path) -> bytes:
+    """Without its optimizer, ONNX Runtime would decode the weights anew for every sample."""
+    network = onnx.load(model)
+    graph = network.graph
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    for node in list(graph.node):
+        if node.op_type != "DequantizeLinear" or not all(name in stored for name in node.input):
+            continue
+        codes, scale, *zero = (onnx.numpy_helper.to_array(stored[name]) for name in node.input)
+        if codes.dtype not in (np.int8, np.uint8) or scale.ndim > 1 or codes.ndim < 2:
+            continue
+        shape = [1] * codes.ndim
+        shape[next((each.i for each in node.attribute if each.name == "axis"), 1) % codes.ndim] = -1
+        steps = codes.astype(np.float32) - (zero[0].reshape(shape) if zero else 0)
+        weights = (steps * scale.reshape(shape)).astype(scale.dtype)
+        graph.initializer.append(onnx.numpy_helper.from_array(weights, node.output[0]))
+        graph.node.remove(node)
+    return bytes(network.SerializeToString())
+
+
 def exact_session(model: Path, optimized: bool) -> Any:
     """A session whose integer kernels do not saturate on x86 processors without VNNI."""
     options = ort.SessionOptions()
@@ -84,7 +104,8 @@ def exact_session(model: Path, optimized: bool) -> Any:
     options.add_session_config_entry("session.x64quantprecision", "1")
     if not optimized:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return ort.InferenceSession(model, options, ["CPUExecutionProvider"])
+    source = model if optimized else with_decoded_weights(model)
+    return ort.InferenceSession(source, options, ["CPUExecutionProvider"])
 
 
 def optimized_operators(model: Path) -> Counter[str]:
