@@ -5,21 +5,14 @@
 
 #include <math.h>
 
-#include "data/feedback.h"
-#include "engine/engine.h"
 #include "graph/edit.h"
 #include "ops/layer.h"
-#include "quant/conversions.h"
 #include "quant/guards.h"
-
-typedef struct {
-    qm_dtype dtype;
-    qm_affine affine;
-} coding;
+#include "quant/port_codes.h"
 
 typedef struct edge {
     qm_value *value; /* NULL if the port stays as it is */
-    coding inner;    /* without a type, until it is found or measured */
+    qm_coding inner; /* without a type, until it is found or measured */
     bool measured;
     qm_bounds seen;
     struct edge *state; /* of an output: the input that it is fed back to, whose map it takes */
@@ -33,28 +26,14 @@ typedef struct {
 
 /* ---- The codes next to a port ---- */
 
-static bool coding_of(const qm_node *conversion, const qm_value *codes, coding *out)
-{
-    qm_affine affine;
-    if (!qm_is_byte_code(codes->tensor.dtype) || !qm_tensor_affine(conversion, &affine))
-        return false;
-    *out = (coding){codes->tensor.dtype, affine};
-    return true;
-}
-
-static bool reads_elements(const qm_use *use)
-{
-    return use->node->definition->flow != QM_FLOW_MEASURES;
-}
-
 /* NULL unless exactly one use reads the elements. */
 static const qm_use *sole_reading(const qm_value *value)
 {
     const qm_use *found = NULL;
     QM_EACH_USE (use, value) {
-        if (reads_elements(use) && found)
+        if (qm_reads_elements(use) && found)
             return NULL;
-        if (reads_elements(use))
+        if (qm_reads_elements(use))
             found = use;
     }
     return found;
@@ -71,26 +50,26 @@ static bool passes_on(const qm_node *node)
     return qm_moves_elements(node) || qm_node_is(node, "Cast") || qm_node_is(node, "Sum");
 }
 
-static void find_codes_after(const qm_value *value, coding *out)
+static void find_codes_after(const qm_value *value, qm_coding *out)
 {
     for (const qm_use *use; !value->is_output && (use = sole_reading(value));) {
         const qm_node *node = use->node;
         if (qm_use_index(use) != 0)
             return;
         if (qm_node_is(node, "QuantizeLinear"))
-            (void)coding_of(node, node->outputs[0], out);
+            (void)qm_coding_of(node, node->outputs[0], out);
         if (!passes_on(node) && !qm_node_is(node, "Clip"))
             return;
         value = node->outputs[0];
     }
 }
 
-static void find_codes_before(const qm_value *value, coding *out)
+static void find_codes_before(const qm_value *value, qm_coding *out)
 {
     while (value->producer && passes_on(value->producer))
         value = qm_node_input(value->producer, 0);
     if (qm_node_is(value->producer, "DequantizeLinear"))
-        (void)coding_of(value->producer, qm_node_input(value->producer, 0), out);
+        (void)qm_coding_of(value->producer, qm_node_input(value->producer, 0), out);
 }
 
 /* Codes would spoil a setting, such as Resize's scales, and serve nothing in an unread input. */
@@ -98,9 +77,10 @@ static bool is_read_as_data(const qm_value *input)
 {
     bool read = false;
     QM_EACH_USE (use, input) {
-        if (!qm_op_is_data_input(use->node->definition, qm_use_index(use)) && reads_elements(use))
+        if (!qm_op_is_data_input(use->node->definition, qm_use_index(use)) &&
+            qm_reads_elements(use))
             return false;
-        read |= reads_elements(use);
+        read |= qm_reads_elements(use);
     }
     return read;
 }
@@ -145,40 +125,20 @@ static void observe(edge *edges, const qm_tensor *tensors, size_t count)
     }
 }
 
-static qm_status observe_samples(boundary *b, const qm_calibration *calibration, qm_engine *engine,
-                                 qm_feedback *feedback, qm_error *err)
+static qm_status see_inputs(void *user, const qm_tensor *inputs, bool *enough, qm_error *err)
 {
-    const size_t total = qm_data_sample_count(calibration->data);
-    qm_data_rewind(calibration->data);
-    for (size_t done = 0; done < total; done++) {
-        qm_sample sample;
-        const qm_tensor *outputs;
-        QM_TRY(qm_progress_report(calibration->progress, "measuring", done, total, err));
-        QM_TRY(qm_data_next(calibration->data, &sample, err));
-        const qm_tensor *inputs = qm_feedback_inputs(feedback, &sample);
-        QM_TRY_AT(qm_engine_run(engine, inputs, &outputs, err), err, "%s on %s",
-                  b->graph->module->path, sample.place);
-        observe(b->inputs, inputs, b->graph->inputs.count);
-        observe(b->outputs, outputs, b->graph->outputs.count);
-        QM_TRY(qm_feedback_keep(feedback, outputs, err));
-    }
+    (void)enough, (void)err;
+    const boundary *b = user;
+    observe(b->inputs, inputs, b->graph->inputs.count);
     return QM_OK;
 }
 
-static qm_status observe_model(boundary *b, const qm_calibration *calibration, qm_error *err)
+static qm_status see_outputs(void *user, const qm_tensor *outputs, bool *enough, qm_error *err)
 {
-    const qm_engine_config config = {.isa = qm_isa_best(), .threads = calibration->threads};
-    qm_feedback feedback = {.data = calibration->data};
-    qm_module *prepared;
-    qm_engine *engine;
-    QM_TRY(qm_engine_prepare(b->graph->module, &prepared, err));
-    qm_status status = qm_engine_create(prepared, &config, &engine, err);
-    if (status == QM_OK)
-        status = observe_samples(b, calibration, engine, &feedback, err);
-    qm_feedback_free(&feedback);
-    qm_engine_free(engine);
-    qm_module_release(prepared);
-    return status;
+    (void)enough, (void)err;
+    const boundary *b = user;
+    observe(b->outputs, outputs, b->graph->outputs.count);
+    return QM_OK;
 }
 
 /* The target's format for activations, so that a layer can give its results in it. */
@@ -203,133 +163,23 @@ static qm_status measure_the_rest(boundary *b, const qm_format *format,
         return QM_FAIL(err, QM_ERR_ARGUMENT, "%s: the %s '%s' needs samples to find its scale",
                        b->graph->module->path, open < b->outputs ? "input" : "output",
                        open->value->name);
-    QM_TRY(observe_model(b, calibration, err));
+    const qm_pass pass = {
+        calibration, "measuring", SIZE_MAX, .see_inputs = see_inputs, .see_outputs = see_outputs,
+        .user = b};
+    QM_TRY(qm_run_pass(&pass, b->graph->module, err));
     for (edge *e = b->inputs; e < b->inputs + b->count; e++)
         if (e->measured)
             e->inner =
-                (coding){format->dtype, qm_affine_for_range(format, e->seen.min, e->seen.max)};
+                (qm_coding){format->dtype, qm_affine_for_range(format, e->seen.min, e->seen.max)};
     return QM_OK;
 }
 
 /* ---- Editing ---- */
 
-static coding retyped(coding c, qm_dtype dtype)
+static qm_coding retyped(qm_coding c, qm_dtype dtype)
 {
     c.affine.zero_point += qm_format_of(dtype).min - qm_format_of(c.dtype).min;
-    return (coding){dtype, c.affine};
-}
-
-static bool converts_by(const qm_node *node, const char *op, const qm_value *codes, coding c)
-{
-    coding own;
-    return qm_node_is(node, op) && coding_of(node, codes, &own) && own.dtype == c.dtype &&
-           own.affine.scale == c.affine.scale && own.affine.zero_point == c.affine.zero_point;
-}
-
-static qm_value *add_like(const qm_value *port, const char *suffix, qm_dtype dtype)
-{
-    qm_value *value = qm_graph_add_value(port->graph, port->name, suffix);
-    if (value)
-        value->tensor = (qm_tensor){dtype, port->tensor.shape, NULL};
-    return value;
-}
-
-static qm_value *add_scale(const qm_value *port, coding c)
-{
-    return qm_graph_add_scalar(port->graph, port->name, "_scale", QM_FLOAT32, c.affine.scale);
-}
-
-static qm_value *add_zero_point(const qm_value *port, coding c)
-{
-    return qm_graph_add_scalar(port->graph, port->name, "_zero_point", c.dtype,
-                               c.affine.zero_point);
-}
-
-static qm_value *cast(const qm_value *port, qm_node *before, qm_value *from, qm_dtype dtype)
-{
-    if (!from || from->tensor.dtype == dtype)
-        return from;
-    qm_value *to = add_like(port, "_cast", dtype);
-    qm_attr_set_int(qm_graph_add_node(port->graph, before, "Cast", QM_INPUTS(from), to), "to",
-                    dtype);
-    return to;
-}
-
-/* Whether the node would only give back the port's codes, for decoders alone. */
-static bool encodes_again(const qm_node *node, coding outer)
-{
-    const qm_value *codes = node->outputs[0];
-    if (!codes || codes->is_output || !converts_by(node, "QuantizeLinear", codes, outer))
-        return false;
-    QM_EACH_USE (use, codes)
-        if (!converts_by(use->node, "DequantizeLinear", codes, outer))
-            return false;
-    return true;
-}
-
-static void code_input(qm_value *port, coding outer)
-{
-    qm_node *first = port->graph->first;
-    qm_value *decoded = add_like(port, "_float", QM_FLOAT32);
-    qm_value *numbers = cast(port, first, decoded, port->tensor.dtype);
-    if (!numbers)
-        return;
-    QM_EACH_USE (use, port)
-        if (reads_elements(use))
-            qm_node_set_input(use->node, qm_use_index(use), numbers);
-    QM_EACH_USE (use, numbers)
-        if (encodes_again(use->node, outer))
-            qm_value_replace_uses(use->node->outputs[0], port);
-    qm_graph_add_node(port->graph, port->graph->first, "DequantizeLinear",
-                      QM_INPUTS(port, add_scale(port, outer), add_zero_point(port, outer)),
-                      decoded);
-    port->tensor.dtype = outer.dtype;
-}
-
-/* The QuantizeLinear whose codes the node decodes, if they are just those of the port. */
-static qm_node *encoder_behind(const qm_node *node, coding outer)
-{
-    const qm_value *codes = qm_node_input(node, 0);
-    return codes && !codes->is_output && converts_by(node, "DequantizeLinear", codes, outer) &&
-                   converts_by(codes->producer, "QuantizeLinear", codes, outer)
-               ? codes->producer
-               : NULL;
-}
-
-/* Gives the port's producer and readers a float value of their own. */
-static qm_value *detach(qm_value *port)
-{
-    qm_value *numbers = add_like(port, "_float", port->tensor.dtype);
-    qm_node *producer = port->producer;
-    producer->name = qm_node_label(producer);
-    for (size_t i = 0; numbers && i < producer->output_count; i++)
-        if (producer->outputs[i] == port)
-            qm_node_set_output(producer, i, numbers);
-    qm_value_replace_uses(port, numbers);
-    return numbers;
-}
-
-static void code_output(qm_value *port, coding inner, coding outer)
-{
-    qm_node *producer = port->producer, *before = producer->next;
-    qm_node *encoder = encoder_behind(producer, outer);
-    qm_value *numbers = cast(port, before, detach(port), QM_FLOAT32);
-    port->tensor.dtype = outer.dtype;
-    if (encoder) {
-        qm_value_replace_uses(encoder->outputs[0], port);
-        qm_node_set_output(encoder, 0, port);
-        return;
-    }
-    /* Runtimes have no integer kernel that takes codes of one type and gives the other. */
-    if (inner.dtype != outer.dtype && !qm_node_is(producer, "DequantizeLinear")) {
-        qm_value *rounded = add_like(port, "_rounded", QM_FLOAT32);
-        qm_add_pair(before, port->name, numbers, rounded, add_scale(port, inner),
-                    add_zero_point(port, inner));
-        numbers = rounded;
-    }
-    qm_graph_add_node(port->graph, before, "QuantizeLinear",
-                      QM_INPUTS(numbers, add_scale(port, outer), add_zero_point(port, outer)),
-                      port);
+    return (qm_coding){dtype, c.affine};
 }
 
 static qm_status code_inputs(boundary *b, qm_dtype dtype, bool measured, qm_error *err)
@@ -337,7 +187,7 @@ static qm_status code_inputs(boundary *b, qm_dtype dtype, bool measured, qm_erro
     for (const edge *e = b->inputs; e < b->outputs; e++) {
         if (!e->value || e->measured != measured)
             continue;
-        code_input(e->value, retyped(e->inner, dtype));
+        qm_code_input(e->value, retyped(e->inner, dtype));
         QM_TRY(qm_module_status(b->graph->module, err));
     }
     return qm_ops_bind(b->graph->module, err);
@@ -353,9 +203,9 @@ static qm_status code_ports(boundary *b, qm_dtype dtype, qm_error *err)
     QM_TRY(qm_ops_bind(module, err));
     QM_TRY(code_inputs(b, dtype, false, err));
     for (const edge *e = b->outputs; e < b->inputs + b->count; e++) {
-        const coding inner = (e->state ? e->state : e)->inner;
+        const qm_coding inner = (e->state ? e->state : e)->inner;
         if (e->value && e->value->tensor.dtype != dtype) /* an output may be listed twice */
-            code_output(e->value, inner, retyped(inner, dtype));
+            qm_code_output(e->value, inner, retyped(inner, dtype));
         QM_TRY(qm_module_status(module, err));
     }
     qm_graph_sweep(b->graph);
