@@ -35,7 +35,8 @@ void qm_set_encoding(qm_float_model *model, const qm_value *value, const qm_enco
         model->encodings.items[value->id] = encoding;
 }
 
-bool qm_same_encoding(const qm_encoding *a, const qm_encoding *b)
+/* Whether two tensors of one map each have the same codes. */
+static bool same_encoding(const qm_encoding *a, const qm_encoding *b)
 {
     return a->dtype == b->dtype && a->maps->scale == b->maps->scale &&
            a->maps->zero_point == b->maps->zero_point;
@@ -111,7 +112,7 @@ static void join(qm_float_model *model, qm_node *decoder, qm_value *exact,
     const bool is_port = !exact->producer || exact->is_output;
     /* The quantizer leaves the original name on the rounded side, and extends it for the other. */
     const bool was_made_up = strncmp(exact->name, rounded->name, strlen(rounded->name)) == 0;
-    if ((earlier && !qm_same_encoding(earlier, encoding)) || (is_port && rounded->is_output) ||
+    if ((earlier && !same_encoding(earlier, encoding)) || (is_port && rounded->is_output) ||
         (encoding->optional && model->keeps_apart)) {
         qm_graph_add_node(model->graph, decoder, "Identity", QM_INPUTS(exact), rounded);
     } else if (!is_port && (rounded->is_output || was_made_up)) {

@@ -44,9 +44,6 @@ static inline bool qm_has_coded_weights(const qm_float_model *model, const qm_no
            qm_weight_encoding(model, qm_node_input(node, 1));
 }
 
-/* Whether two tensors of one map each have the same codes. */
-bool qm_same_encoding(const qm_encoding *a, const qm_encoding *b);
-
 static inline qm_affine qm_channel_map(const qm_encoding *encoding, size_t channel)
 {
     return encoding->maps[channel % encoding->count];

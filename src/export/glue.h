@@ -10,8 +10,6 @@ bool qm_same_map(const qm_node *a, const qm_node *b);
 /* The QuantizeLinear whose codes `decoder` turns back by the same map; else NULL. */
 qm_node *qm_encoder_before(const qm_node *decoder);
 
-/* A Sum of one input, which only stops ONNX Runtime's optimizer. */
-bool qm_is_guard(const qm_node *node);
 void qm_drop_guards(qm_graph *graph);
 
 /* A Clip that keeps a tensor to fewer codes than its type has. */
