@@ -157,6 +157,16 @@ static const qm_format *activations_of(const qm_config *config)
     return config->input.dtype == QM_FLOAT32 ? &config->output : &config->input;
 }
 
+static const char *why_none_suits(const qm_unit *unit)
+{
+    for (size_t i = 0; i < unit->offer->config_count; i++)
+        if (unit->offer->configs[i].mode == QM_MODE_STATIC)
+            return unit->has_weights
+                       ? "it has weights, and no static config has a format for them"
+                       : "it has no constant weights, and every static config expects some";
+    return "the target quantizes it only in a mode other than the static one";
+}
+
 /* The first that suits the unit, unless the recipe asks for other widths. */
 static const qm_config *choose_config(const qm_unit *unit, const char **problem)
 {
@@ -177,9 +187,7 @@ static const qm_config *choose_config(const qm_unit *unit, const char **problem)
         }
     }
     *problem = usual ? "the target has no config with the widths that the recipe asks for"
-               : unit->has_weights
-                   ? "it has weights, and no static config has a format for them"
-                   : "it has no constant weights, and every static config expects some";
+                     : why_none_suits(unit);
     return best;
 }
 

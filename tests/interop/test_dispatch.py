@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from graphs import Graph
 from networks import Network
 
 TARGET = """name: device
@@ -208,3 +209,13 @@ def test_the_connected_policy_leaves_islands_in_float(qmill, tmp_path):
     head = net.add("head", "Tanh", net.add("between", "Cos", island))
     net.add("tail", "Sigmoid", net.conv("conv", head))
     assert net.in_float("--policy", "connected") == {"before", "island", "between"}
+
+
+def test_a_table_is_said_to_need_another_mode(qmill, tmp_path):
+    g = Graph()
+    rows = g("Gather", g.normal(8, 16), g("ArgMax", g.input([4, 8]), axis=1, keepdims=0))
+    model = g.save(tmp_path / "model.onnx", g("MatMul", rows, g.normal(16, 4)))
+    nodes = qmill.json("inspect", model, "--target", "host_int8")["nodes"]
+    (table,) = (node for node in nodes if node["op"] == "Gather")
+    assert table["platform"] == "fp32"
+    assert table["reason"] == "the target quantizes it only in a mode other than the static one"
