@@ -12,8 +12,11 @@ static void *give_up(qm_graph *graph)
 
 qm_value *qm_graph_declare_value(qm_graph *graph, const char *name)
 {
+    qm_map *names = &graph->module->names;
+    /* A subgraph has a value of its own for each that it reads, which must not hide that one. */
+    const bool hides = graph->owner && qm_map_get(names, name);
     qm_value *value = qm_module_alloc(graph->module, 1, sizeof *value);
-    if (!value || !qm_map_put(&graph->module->names, name, value))
+    if (!value || (!hides && !qm_map_put(names, name, value)))
         return give_up(graph);
     *value = (qm_value){
         .name = name, .id = graph->value_ids++, .graph = graph, .tensor.shape.rank = QM_UNKNOWN};

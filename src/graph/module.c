@@ -23,7 +23,8 @@ void qm_module_import(qm_module *module, qm_opset opset)
     qm_opset *opsets = qm_module_alloc(module, count + 1, sizeof *opsets);
     if (!opsets)
         return;
-    memcpy(opsets, module->other_opsets, count * sizeof *opsets);
+    for (size_t i = 0; i < count; i++)
+        opsets[i] = module->other_opsets[i];
     opsets[count] = opset;
     module->other_opsets = opsets;
     module->other_opset_count++;
