@@ -16,7 +16,7 @@ set(runtime_folders "base|scheme|graph|onnx|ops|passes|engine")
 set(runtime_api "custom_op|handles|model|operators|session")
 set(runtime_sources ${sources})
 list(FILTER runtime_sources INCLUDE REGEX "^src/((${runtime_folders})/|api/(${runtime_api})\\.c)")
-list(REMOVE_ITEM runtime_sources src/base/folder.c src/base/scratch_file.c)
+list(REMOVE_ITEM runtime_sources src/base/folder.c src/base/memory_stream.c src/base/scratch_file.c)
 list(REMOVE_ITEM sources ${runtime_sources})
 
 set(generated "${PROJECT_BINARY_DIR}/generated")

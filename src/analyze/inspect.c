@@ -51,9 +51,11 @@ static qm_status add_kernels(qm_module *simplified, qm_node_report **by_id, qm_i
         prepared, &(qm_engine_config){.isa = qm_isa_best(), .threads = &alone}, &engine, err);
     if (status == QM_OK) {
         qm_error why = {0};
-        if (plan_for_declared_shapes(engine, prepared->graph, arena, &why) == QM_OK)
+        const qm_status planned = plan_for_declared_shapes(engine, prepared->graph, arena, &why);
+        if (planned == QM_OK)
             name_kernels(engine, simplified->graph, by_id);
-        else if (!(out->no_plan_reason = qm_arena_string(arena, why.message)))
+        else if (planned == QM_ERR_NOMEM ||
+                 !(out->no_plan_reason = qm_arena_string(arena, why.message)))
             status = QM_NOMEM(err);
     }
     qm_engine_free(engine);

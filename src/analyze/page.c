@@ -6,6 +6,7 @@
 #include "analyze/charts.h"
 #include "analyze/compare.h"
 #include "analyze/markup.h"
+#include "base/memory_stream.h"
 #include "base/plain_locale.h"
 #include "target/amend.h"
 
@@ -185,24 +186,27 @@ static qm_status put_body(page *p, const char *original, const char *quantized, 
     return QM_OK;
 }
 
+static qm_status put_page(qm_comparison *comparison, const char *original, const char *quantized,
+                          qm_arena *arena, qm_error *err)
+{
+    qm_memory_stream stream;
+    QM_TRY(qm_memory_stream_open(&stream, err));
+    page p = {stream.file, .comparison = comparison};
+    qm_put(p.out, "%s", head);
+    const qm_status status = put_body(&p, original, quantized, arena, err);
+    qm_put(p.out, "</body></html>\n");
+    char *text = qm_memory_stream_close(&stream);
+    comparison->html = text ? qm_arena_string(arena, text) : NULL;
+    free(text);
+    return status == QM_OK && !comparison->html ? QM_NOMEM(err) : status;
+}
+
 qm_status qm_write_page(qm_comparison *comparison, const char *original, const char *quantized,
                         qm_arena *arena, qm_error *err)
 {
-    char *text = NULL;
-    size_t size;
     locale_t callers;
     QM_TRY(qm_plain_locale_begin(&callers, err));
-    page p = {open_memstream(&text, &size), .comparison = comparison};
-    qm_status status = p.out ? QM_OK : QM_NOMEM(err);
-    if (status == QM_OK) {
-        qm_put(p.out, "%s", head);
-        status = put_body(&p, original, quantized, arena, err);
-        qm_put(p.out, "</body></html>\n");
-    }
+    const qm_status status = put_page(comparison, original, quantized, arena, err);
     qm_plain_locale_end(callers);
-    const bool failed = p.out && (ferror(p.out) | fclose(p.out));
-    if (status == QM_OK && (failed || !(comparison->html = qm_arena_string(arena, text))))
-        status = QM_NOMEM(err);
-    free(text);
     return status;
 }

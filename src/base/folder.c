@@ -5,9 +5,7 @@
  *     PATH/a -> .qmill-XXXXXX/shown/a        PATH/.qmill-XXXXXX/shown -> old, and then -> new */
 #include "base/folder.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <ftw.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -23,7 +21,7 @@ typedef struct {
 
 typedef struct {
     QM_VEC(move) moves;
-    const char *old, *new, *shown, *next; /* `next` is what `shown` becomes */
+    const char *old, *shown, *next; /* `next` is what `shown` becomes */
 } change;
 
 static qm_status cannot_write(const char *path, qm_error *err)
@@ -47,10 +45,11 @@ qm_status qm_folder_open(qm_folder *folder, const char *path, qm_error *err)
         return QM_NOMEM(err);
     if (!(folder->staging = mkdtemp(staging)))
         return cannot_write(path, err);
-    const char *new = hidden(folder, "new", "");
-    if (!new)
+    if (!(folder->new = hidden(folder, "new", "")))
         return QM_NOMEM(err);
-    return mkdir(new, 0777) == 0 ? QM_OK : cannot_write(path, err);
+    if (mkdir(folder->new, 0777) != 0 || !(folder->staged = opendir(folder->new)))
+        return cannot_write(path, err);
+    return QM_OK;
 }
 
 qm_status qm_folder_protect(qm_folder *folder, const char *file, qm_error *err)
@@ -61,6 +60,15 @@ qm_status qm_folder_protect(qm_folder *folder, const char *file, qm_error *err)
 const char *qm_folder_stage(qm_folder *folder, const char *name)
 {
     return hidden(folder, "new/", name);
+}
+
+static const char *next_staged(const qm_folder *folder)
+{
+    const struct dirent *entry;
+    while ((entry = readdir(folder->staged)))
+        if (!qm_same(entry->d_name, ".") && !qm_same(entry->d_name, ".."))
+            return entry->d_name;
+    return NULL;
 }
 
 /* ---- Planning ---- */
@@ -96,20 +104,14 @@ static qm_status add_move(qm_folder *folder, const char *name, change *c, qm_err
 static qm_status plan(qm_folder *folder, change *c, qm_error *err)
 {
     *c = (change){.old = hidden(folder, "old", ""),
-                  .new = hidden(folder, "new", ""),
                   .shown = hidden(folder, "shown", ""),
                   .next = hidden(folder, "next", "")};
-    if (!c->old || !c->new || !c->shown || !c->next)
+    if (!c->old || !c->shown || !c->next)
         return QM_NOMEM(err);
-    DIR *listing = opendir(c->new);
-    if (!listing)
-        return cannot_write(folder->path, err);
-    qm_status status = QM_OK;
-    for (const struct dirent *entry; status == QM_OK && (entry = readdir(listing));)
-        if (!qm_same(entry->d_name, ".") && !qm_same(entry->d_name, ".."))
-            status = add_move(folder, entry->d_name, c, err);
-    closedir(listing);
-    return status;
+    rewinddir(folder->staged);
+    for (const char *name; (name = next_staged(folder));)
+        QM_TRY(add_move(folder, name, c, err));
+    return QM_OK;
 }
 
 /* ---- Moving ---- */
@@ -124,6 +126,17 @@ static bool make_links(const change *c)
             return false;
     }
     return true;
+}
+
+static void remove_links(const change *c)
+{
+    for (size_t i = 0; i < c->moves.count; i++) {
+        unlink(c->moves.items[i].old);
+        unlink(c->moves.items[i].link);
+    }
+    unlink(c->shown);
+    unlink(c->next);
+    rmdir(c->old);
 }
 
 /* After a failure, the folder is as it was. */
@@ -167,24 +180,33 @@ qm_status qm_folder_commit(qm_folder *folder, qm_error *err)
 {
     change c;
     qm_status status = plan(folder, &c, err);
-    if (status == QM_OK)
+    if (status == QM_OK) {
         status = carry_out(folder, &c, err);
+        if (folder->staging)
+            remove_links(&c);
+    }
     free(c.moves.items);
     return status;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *walk)
+static void remove_staging(const qm_folder *folder)
 {
-    (void)info, (void)kind, (void)walk;
-    (void)remove(path);
-    return 0;
+    if (folder->staged) {
+        rewinddir(folder->staged);
+        for (const char *name; (name = next_staged(folder));)
+            unlinkat(dirfd(folder->staged), name, 0);
+    }
+    if (folder->new)
+        rmdir(folder->new);
+    rmdir(folder->staging);
 }
 
 void qm_folder_close(qm_folder *folder)
 {
-    enum { DEPTH = 2 };
     if (folder->staging)
-        nftw(folder->staging, remove_entry, DEPTH, FTW_DEPTH | FTW_PHYS);
+        remove_staging(folder);
+    if (folder->staged)
+        closedir(folder->staged);
     if (folder->created)
         rmdir(folder->path);
     free(folder->protected_files.items);

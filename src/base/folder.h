@@ -2,14 +2,17 @@
 #ifndef QM_BASE_FOLDER_H
 #define QM_BASE_FOLDER_H
 
+#include <dirent.h>
+
 #include "base/memory.h"
 #include "base/os.h"
 
 /* Files are written in a hidden folder inside `path`, and move out of it together. Signals that
  * would end the process wait until it is closed. */
 typedef struct {
-    const char *path, *staging;
-    bool created; /* `path` did not exist before */
+    const char *path, *staging, *new; /* the files wait in `new`, inside `staging` */
+    DIR *staged;                      /* kept open, so that cleaning up needs no memory */
+    bool created;                     /* `path` did not exist before */
     qm_signals held;
     QM_VEC(const char *) protected_files;
     qm_arena arena;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/blame.h"
 #include "data/source.h"
 #include "data/values.h"
 
@@ -178,7 +179,7 @@ static qm_status read_current(qm_data *data, bool finite_only, qm_error *err)
 {
     const qm_source *source = &data->source;
     qm_reading *current = &data->current;
-    QM_TRY(source->read(source->state, data->samples_served, current, err));
+    QM_TRY(QM_BLAMING_MEMORY(source->read(source->state, data->samples_served, current, err), err));
     for (size_t i = 0; i < source->port_count; i++)
         QM_TRY_AT(finish_input(&source->ports[i], &current->inputs[i], current->padding,
                                finite_only, err),

@@ -1,5 +1,6 @@
 #include "data/image.h"
 
+#include "base/blame.h"
 #include "base/memory.h"
 #include "data/content.h"
 #include "data/orientation.h"
@@ -47,7 +48,7 @@ qm_status qm_image_load(const char *path, size_t channels, qm_image *out, qm_err
     *out = (qm_image){0};
     qm_bytes file;
     QM_TRY(qm_file_map(path, &file, err));
-    const qm_status status = decode(file, channels, out, err);
+    const qm_status status = QM_BLAMING_MEMORY(decode(file, channels, out, err), err);
     qm_file_unmap(&file);
     QM_TRY_AT(status, err, "%s", path);
     return QM_OK;

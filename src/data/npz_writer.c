@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zip.h>
 
+#include "base/blame.h"
 #include "base/memory.h"
 #include "data/npy_header.h"
 
@@ -129,9 +130,11 @@ static qm_status write_archive(const char *path, const qm_spool *spool, const qm
 qm_status qm_npz_write(qm_draft *draft, const qm_spool *spool, const qm_npz_array *arrays,
                        size_t count, qm_error *err)
 {
-    QM_TRY(write_archive(draft->draft_path, spool, arrays, count, err));
+    QM_TRY(QM_BLAMING_MEMORY(write_archive(draft->draft_path, spool, arrays, count, err), err));
     /* libzip put a new file under the draft's name, and that is the one to be flushed. */
     (void)fclose(draft->stream);
     draft->stream = fopen(draft->draft_path, "r+be");
-    return draft->stream ? QM_OK : QM_FAIL(err, QM_ERR_IO, "cannot write: %s", strerror(errno));
+    return draft->stream
+               ? QM_OK
+               : qm_blame_memory(QM_FAIL(err, QM_ERR_IO, "cannot write: %s", strerror(errno)), err);
 }

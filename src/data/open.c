@@ -1,6 +1,7 @@
 /* Choosing and opening the source behind a handle. */
 #include <string.h>
 
+#include "base/blame.h"
 #include "data/preprocess.h"
 #include "data/source.h"
 
@@ -53,7 +54,8 @@ qm_status qm_data_open_path(const char *path, const qm_signature *signature,
                             const qm_data_options *options, qm_data **out, qm_error *err)
 {
     QM_TRY(qm_data_new(signature, out, err));
-    return keep_if_open(open_files(qm_data_source(*out), path, options, err), out);
+    return keep_if_open(
+        QM_BLAMING_MEMORY(open_files(qm_data_source(*out), path, options, err), err), out);
 }
 
 qm_status qm_data_open_callback(qm_sample_fn *read, void *user, size_t count,

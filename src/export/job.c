@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/memory_stream.h"
 #include "graph/edit.h"
 #include "onnx/onnx.h"
 
@@ -49,10 +50,24 @@ static void print_line(FILE *stream, const void *text)
     (void)fprintf(stream, "%s\n", (const char *)text);
 }
 
+/* json_dumps() drops a key when it has no memory for it. */
+static char *text_of(const json_t *document)
+{
+    qm_memory_stream stream;
+    if (qm_memory_stream_open(&stream, NULL) != QM_OK)
+        return NULL;
+    const bool dumped = json_dumpf(document, stream.file, JSON_INDENT(2)) == 0;
+    char *text = qm_memory_stream_close(&stream);
+    if (dumped)
+        return text;
+    free(text);
+    return NULL;
+}
+
 qm_status qm_job_write_json(qm_export_job *job, const char *role, const char *suffix,
                             json_t *document)
 {
-    char *text = json_dumps(document, JSON_INDENT(2));
+    char *text = document ? text_of(document) : NULL;
     json_decref(document);
     const qm_status status =
         text ? qm_job_print(job, role, suffix, print_line, text) : QM_NOMEM(job->err);

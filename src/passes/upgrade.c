@@ -237,7 +237,8 @@ qm_status qm_upgrade_opset(qm_module *module, qm_error *err)
     QM_TRY(qm_rewrite(module, untyped, QM_COUNT(untyped), err));
     /* Every node now has the inputs that binding asks for. If it fails all the same, the declared
      * types and ranks have to do, and the caller's own binding reports the failure. */
-    (void)qm_ops_bind(module, NULL);
+    if (qm_ops_bind(module, NULL) == QM_ERR_NOMEM)
+        return QM_NOMEM(err);
     QM_TRY(qm_rewrite(module, typed, QM_COUNT(typed), err));
     module->opset = BASE_OPSET;
     return QM_OK;

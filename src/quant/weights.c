@@ -57,7 +57,7 @@ static qm_status quantize_weight(job *j, const qm_channels *means, bool has_bias
     qm_node_set_input(layer->node, 1,
                       qm_add_decoder(layer->node, name, codes, qm_has_scale(format) ? scale : NULL,
                                      zero_point, layer->axis));
-    return QM_OK;
+    return qm_module_status(j->graph->module, err);
 }
 
 static qm_value *add_bias(const job *j, const char *stem, const char *suffix, qm_dtype dtype)

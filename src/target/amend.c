@@ -1,5 +1,6 @@
 #include "target/amend.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "target/read.h"
@@ -56,13 +57,15 @@ static bool anchor_platform(qm_yaml *yaml, int override)
               : "";
     if (!strpbrk(name, "./"))
         return true;
+    errno = 0;
     const char *beside = qm_target_beside(yaml, name);
     char *path = beside ? realpath(beside, NULL) : NULL;
     const int text = path ? add_text(document, path, YAML_DOUBLE_QUOTED_SCALAR_STYLE) : 0;
+    const bool fits = beside && (text || errno != ENOMEM);
     free(path);
     if (entry && text)
         entry->value = text;
-    return beside != NULL;
+    return fits;
 }
 
 /* YAML holds only UTF-8, so a name with other bytes is matched by a pattern. */
@@ -82,8 +85,11 @@ static bool add_override(qm_yaml *yaml, int overrides, const qm_amendment *amend
     yaml_document_t *document = &yaml->document;
     const yaml_scalar_style_t quoted = YAML_DOUBLE_QUOTED_SCALAR_STYLE;
     bool by_glob = false, fits = true;
+    errno = 0;
     for (size_t i = 0; i < amendment->name_count; i++)
         by_glob |= !add_text(document, amendment->names[i], quoted);
+    if (by_glob && errno == ENOMEM)
+        return false;
     const int names = yaml_document_add_sequence(document, NULL, YAML_FLOW_SEQUENCE_STYLE),
               override = yaml_document_add_mapping(document, NULL, YAML_FLOW_MAPPING_STYLE);
     for (size_t i = 0; fits && i < amendment->name_count; i++) {

@@ -67,7 +67,7 @@ static const char *likely_cause(const yaml_parser_t *parser, qm_bytes text)
 
 static qm_status syntax_error(const qm_yaml *yaml, const yaml_parser_t *parser, qm_bytes text)
 {
-    if (parser->error == YAML_MEMORY_ERROR)
+    if (parser->error == YAML_MEMORY_ERROR || !parser->problem) /* libyaml may not note that */
         return QM_NOMEM(yaml->err);
     if (parser->error != YAML_READER_ERROR)
         return QM_FAIL(yaml->err, QM_ERR_FORMAT, "%s:%zu:%zu: not valid YAML: %s", yaml->path,

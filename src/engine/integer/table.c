@@ -8,7 +8,22 @@ typedef struct {
     qm_value *source; /* the one tensor of codes that everything depends on */
     int budget;
     qm_arena arena;
+    bool out_of_memory;
 } tabulation;
+
+/* Any other failure only means that there is no table. */
+static bool succeeds(tabulation *t, qm_status status)
+{
+    t->out_of_memory |= status == QM_ERR_NOMEM;
+    return status == QM_OK;
+}
+
+static void *allocate(tabulation *t, size_t size)
+{
+    void *memory = qm_arena_alloc(&t->arena, size, 1);
+    t->out_of_memory |= !memory;
+    return memory;
+}
 
 static const qm_tensor *evaluate(tabulation *t, const qm_value *value);
 
@@ -24,8 +39,8 @@ static const qm_tensor *evaluate_codes(tabulation *t, qm_value *codes)
     t->source = source;
     if (lookup)
         return qm_value_constant(qm_node_input(lookup, 1));
-    qm_tensor *all = QM_NEW(&t->arena, qm_tensor, 1);
-    uint8_t *bytes = QM_NEW(&t->arena, uint8_t, QM_BYTE_CODES);
+    qm_tensor *all = allocate(t, sizeof *all);
+    uint8_t *bytes = allocate(t, QM_BYTE_CODES);
     if (!all || !bytes)
         return NULL;
     for (size_t i = 0; i < QM_BYTE_CODES; i++)
@@ -37,7 +52,7 @@ static const qm_tensor *evaluate_codes(tabulation *t, qm_value *codes)
 static const qm_tensor *evaluate_node(tabulation *t, const qm_node *node, bool decodes)
 {
     qm_call call;
-    if (t->budget-- == 0 || qm_call_init(&call, node, &t->arena, NULL) != QM_OK)
+    if (t->budget-- == 0 || !succeeds(t, qm_call_init(&call, node, &t->arena, NULL)))
         return NULL;
     for (size_t i = 0; i < node->input_count; i++) {
         qm_value *input = qm_node_input(node, i);
@@ -45,10 +60,10 @@ static const qm_tensor *evaluate_node(tabulation *t, const qm_node *node, bool d
             !(call.in[i] = decodes && i == 0 ? evaluate_codes(t, input) : evaluate(t, input)))
             return NULL;
     }
-    if (node->output_count != 1 || qm_call_shape(&call) != QM_OK)
+    if (node->output_count != 1 || !succeeds(t, qm_call_shape(&call)))
         return NULL;
-    call.out[0].data = qm_arena_alloc(&t->arena, qm_tensor_bytes(call.out), 1);
-    return call.out[0].data && qm_call_run(&call) == QM_OK ? call.out : NULL;
+    call.out[0].data = allocate(t, qm_tensor_bytes(call.out));
+    return call.out[0].data && succeeds(t, qm_call_run(&call)) ? call.out : NULL;
 }
 
 /* The value for each byte of the source, or one for all. NULL if it is no such function. */
@@ -90,7 +105,6 @@ static void install(const qm_match *match, qm_value *source, const qm_tensor *ta
 
 bool qm_tabulate(qm_graph *graph, const qm_match *match)
 {
-    (void)graph;
     qm_affine affine;
     if (!qm_is_encoder(match->nodes[0], &affine))
         return false;
@@ -101,6 +115,7 @@ bool qm_tabulate(qm_graph *graph, const qm_match *match)
                       (table->shape.rank == 1 || table->shape.rank <= t.source->tensor.shape.rank);
     if (fits)
         install(match, t.source, table);
+    graph->module->out_of_memory |= t.out_of_memory;
     qm_arena_free(&t.arena);
     return fits;
 }

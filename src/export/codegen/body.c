@@ -1,6 +1,7 @@
 /* NAME.c, and the two headers that it alone includes: its weights and its kernels. */
 #include <stdlib.h>
 
+#include "base/memory_stream.h"
 #include "export/codegen/excerpt.h"
 #include "export/codegen/files.h"
 #include "export/codegen/spelling.h"
@@ -161,20 +162,17 @@ static const char strict_floats[] =
 
 qm_status qm_print_kernels(FILE *out, qm_program *p)
 {
-    char *code = NULL;
-    size_t size;
-    FILE *stream = open_memstream(&code, &size);
-    if (!stream)
+    qm_memory_stream stream;
+    QM_TRY(qm_memory_stream_open(&stream, p->err));
+    print_code(stream.file, p);
+    char *code = qm_memory_stream_close(&stream);
+    if (!code)
         return QM_NOMEM(p->err);
-    print_code(stream, p);
-    const bool printed = !ferror(stream);
-    qm_status status = fclose(stream) == 0 && printed ? QM_OK : QM_NOMEM(p->err);
     qm_print_banner(
         out, p,
         qm_format_text(p, "The kernels that %s.c calls, which alone includes this.", p->name));
     (void)fprintf(out, "%s%s", kernels_start, p->float_node ? strict_floats : "");
-    if (status == QM_OK)
-        status = qm_print_excerpt(out, code, !p->float_node, p->err);
+    const qm_status status = qm_print_excerpt(out, code, !p->float_node, p->err);
     free(code);
     return status == QM_OK ? qm_program_status(p) : status;
 }

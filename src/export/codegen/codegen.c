@@ -118,7 +118,7 @@ static qm_status lower_at_best(qm_program *p, const qm_module *source, const cha
     qm_program_free(better ? p : &tabled);
     if (better)
         *p = tabled;
-    return better ? second : status;
+    return better || second == QM_ERR_NOMEM ? second : status;
 }
 
 static qm_status write_file(qm_program *p, qm_folder *folder, const char *name, qm_print_fn *print)
