@@ -3,44 +3,28 @@
 #include <qmill/custom_op.h>
 
 #include "api/handles.h"
-#include "graph/attr.h"
-#include "graph/edit.h"
-#include "support/check.h"
+#include "support/sketch.h"
 
 enum { WIDTH = 8, SAMPLES = 32 };
 
-static qm_value *add_diagonal(qm_graph *graph, int64_t side, float value)
+static void make_diagonal(const qm_value *matrix, float value)
 {
-    qm_value *matrix =
-        qm_graph_add_constant(graph, "w", "", &(qm_tensor){QM_FLOAT32, {2, {side, side}}, NULL});
-    for (int64_t i = 0; i < side; i++)
-        ((float *)matrix->tensor.data)[i * side + i] = value;
-    return matrix;
+    const size_t side = (size_t)matrix->tensor.shape.dims[0];
+    for (size_t i = 0; i < side * side; i++)
+        ((float *)matrix->tensor.data)[i] = i % (side + 1) ? 0 : value;
 }
 
-/* y = Gemm(c, 3 I), c = example.Custom(h), h = Gemm(x, 2 I). Custom's result has `width` columns.
- */
-static qm_model *make_model(int64_t width)
+/* y = 3 Custom(2 x). Custom's result has `width` columns. */
+static qm_model *make_model(int width)
 {
-    qm_error err;
-    qm_module *module;
-    qm_model *model;
-    EXPECT_OK(qm_module_create("model.onnx", &module, &err));
-    module->opset = 17;
-    qm_graph *graph = module->graph;
-    qm_value *x = qm_graph_declare_value(graph, "x"), *h = qm_graph_declare_value(graph, "h"),
-             *c = qm_graph_declare_value(graph, "c"), *y = qm_graph_declare_value(graph, "y");
-    x->tensor = (qm_tensor){QM_FLOAT32, {2, {1, WIDTH}}, NULL};
-    y->tensor = (qm_tensor){QM_FLOAT32, {2, {1, width}}, NULL};
-    qm_graph_add_input(graph, x);
-    qm_value *first = add_diagonal(graph, WIDTH, 2), *second = add_diagonal(graph, width, 3);
-    qm_graph_add_node(graph, NULL, "Gemm", QM_INPUTS(x, first), h);
-    qm_node *custom = qm_graph_add_node(graph, NULL, "example.Custom", QM_INPUTS(h), c);
-    custom->domain = "example";
-    qm_attr_set_float(custom, "shift", 0.5F);
-    qm_graph_add_node(graph, NULL, "Gemm", QM_INPUTS(c, second), y);
-    qm_graph_add_output(graph, y);
-    EXPECT_OK(qm_model_wrap(module, &model, &err));
+    char text[256];
+    (void)snprintf(text, sizeof text,
+                   "h = Gemm x[1,%d] v~[%d,%d]; c = example.Custom h shift=0.5;"
+                   "y = Gemm c w~[%d,%d]; out y[1,%d]",
+                   WIDTH, WIDTH, WIDTH, width, width, width);
+    qm_model *model = sketch_model(text);
+    make_diagonal(value_named(model->module, "v"), 2);
+    make_diagonal(value_named(model->module, "w"), 3);
     return model;
 }
 

@@ -1,40 +1,16 @@
 /* What only a caller in C can do to an export. tests/vendors checks the files. */
 #include <unistd.h>
 
-#include "api/handles.h"
-#include "graph/edit.h"
-#include "onnx/onnx.h"
-#include "support/check.h"
+#include "support/sketch.h"
 
-/* y = DequantizeLinear(QuantizeLinear(x)) */
-static qm_model *make_model(void)
-{
-    qm_error err;
-    qm_module *module;
-    qm_model *model;
-    EXPECT_OK(qm_module_create("model.onnx", &module, &err));
-    module->opset = 17;
-    qm_graph *graph = module->graph;
-    qm_value *x = qm_graph_declare_value(graph, "x"), *q = qm_graph_declare_value(graph, "q"),
-             *y = qm_graph_declare_value(graph, "y");
-    qm_value *scale = qm_graph_add_scalar(graph, "scale", "", QM_FLOAT32, 0.5),
-             *zero = qm_graph_add_scalar(graph, "zero", "", QM_INT8, 0);
-    x->tensor = y->tensor = (qm_tensor){QM_FLOAT32, {2, {1, 4}}, NULL};
-    qm_onnx_declare(x);
-    qm_onnx_declare(y);
-    qm_graph_add_input(graph, x);
-    qm_graph_add_node(graph, NULL, "QuantizeLinear", QM_INPUTS(x, scale, zero), q);
-    qm_graph_add_node(graph, NULL, "DequantizeLinear", QM_INPUTS(q, scale, zero), y);
-    qm_graph_add_output(graph, y);
-    EXPECT_OK(qm_model_wrap(module, &model, &err));
-    return model;
-}
+static const char coded[] =
+    "q = QuantizeLinear x[1,4] 0.5 0:int8; y = DequantizeLinear q 0.5 0:int8; out y[1,4]";
 
 /* This runs every writer under the sanitizers too. */
 TEST(every_format_writes_what_it_reports)
 {
     qm_error err;
-    qm_model *model = make_model();
+    qm_model *model = sketch_model(coded);
     for (size_t format = 0; format < QM_EXPORT_FORMAT_COUNT; format++) {
         const qm_export_options options = {sizeof options,
                                            .format = qm_export_format_names[format]};
@@ -59,7 +35,7 @@ static bool cancel(void *user, const char *stage, size_t done, size_t total)
 TEST(a_failed_call_leaves_no_folder)
 {
     qm_error err;
-    qm_model *model = make_model();
+    qm_model *model = sketch_model(coded);
     const char *folder = scratch_path("never");
     const qm_export_options cancelled = {sizeof cancelled, .progress = {cancel, NULL}},
                             mistyped = {sizeof mistyped, .format = "ncn"};

@@ -1,35 +1,14 @@
 /* Models and samples in the caller's memory. tests/python holds them against files. */
 #include <string.h>
 
-#include "api/handles.h"
-#include "graph/edit.h"
-#include "onnx/onnx.h"
-#include "support/check.h"
+#include "support/sketch.h"
 
-/* y = Relu(x), for batches of two. */
-static qm_model *make_model(void)
-{
-    qm_error err;
-    qm_module *module;
-    qm_model *model;
-    EXPECT_OK(qm_module_create("model.onnx", &module, &err));
-    module->opset = 17;
-    qm_graph *graph = module->graph;
-    qm_value *x = qm_graph_declare_value(graph, "x"), *y = qm_graph_declare_value(graph, "y");
-    x->tensor = y->tensor = (qm_tensor){QM_FLOAT32, {2, {2, 1}}, NULL};
-    qm_onnx_declare(x);
-    qm_onnx_declare(y);
-    qm_graph_add_input(graph, x);
-    qm_graph_add_node(graph, NULL, "Relu", QM_INPUTS(x), y);
-    qm_graph_add_output(graph, y);
-    EXPECT_OK(qm_model_wrap(module, &model, &err));
-    return model;
-}
+static const char pairs[] = "y = Relu x[2,1]; out y[2,1]";
 
 TEST(a_model_makes_the_round_trip_and_no_part_of_it_loads)
 {
     qm_error err;
-    qm_model *model = make_model(), *copy;
+    qm_model *model = sketch_model(pairs), *copy;
     size_t size;
     EXPECT_OK(qm_model_to_bytes(model, NULL, 0, &size, &err));
     uint8_t *bytes = malloc(size);
@@ -65,7 +44,7 @@ static qm_status note(void *user, const qm_sample_info *sample, qm_error *err)
 TEST(batches_are_cut_padded_and_labelled)
 {
     qm_error err;
-    qm_model *model = make_model();
+    qm_model *model = sketch_model(pairs);
     qm_data *data;
     qm_tensor batches[] = {{QM_FLOAT32, {2, {3, 1}}, (float[]){'a', 'b', 'c'}},
                            {QM_FLOAT64, {2, {2, 1}}, (double[]){'d', 'e'}}};

@@ -1,10 +1,7 @@
 /* Scopes and builders. tests/interop runs a model that a builder changed. */
 #include <qmill/patterns.h>
 
-#include "api/handles.h"
-#include "graph/attr.h"
-#include "graph/edit.h"
-#include "support/check.h"
+#include "support/sketch.h"
 
 #define NAMES(...) (const char *[]){__VA_ARGS__}, QM_COUNT(((const char *[]){__VA_ARGS__}))
 #define FORMAT(...) (&(qm_number_format){sizeof(qm_number_format), __VA_ARGS__})
@@ -12,28 +9,6 @@
     {                                                                                              \
         NULL, operator, NAMES(__VA_ARGS__), NAMES(output), .attribute_count = 0                    \
     }
-
-/* y = Sin(t), t = LeakyRelu(m), m = Mul(x, k) */
-static qm_model *make_model(void)
-{
-    qm_error err;
-    qm_module *module;
-    qm_model *model;
-    EXPECT_OK(qm_module_create("model.onnx", &module, &err));
-    module->opset = 17;
-    qm_graph *graph = module->graph;
-    qm_value *x = qm_graph_declare_value(graph, "x"), *m = qm_graph_declare_value(graph, "m"),
-             *t = qm_graph_declare_value(graph, "t"), *y = qm_graph_declare_value(graph, "y");
-    qm_value *k = qm_graph_add_scalar(graph, "k", "", QM_FLOAT32, 3);
-    x->tensor = y->tensor = (qm_tensor){QM_FLOAT32, {2, {1, 4}}, NULL};
-    qm_graph_add_input(graph, x);
-    qm_graph_add_node(graph, NULL, "Mul", QM_INPUTS(x, k), m);
-    qm_attr_set_float(qm_graph_add_node(graph, NULL, "LeakyRelu", QM_INPUTS(m), t), "alpha", 0.5F);
-    qm_graph_add_node(graph, NULL, "Sin", QM_INPUTS(t), y);
-    qm_graph_add_output(graph, y);
-    EXPECT_OK(qm_model_wrap(module, &model, &err));
-    return model;
-}
 
 static qm_pattern_scope *scope_of(const qm_pattern_scope *outer, qm_builder_fn *build, void *user)
 {
@@ -47,7 +22,8 @@ static qm_pattern_scope *scope_of(const qm_pattern_scope *outer, qm_builder_fn *
 /* On success the message lists each node as "Op: reason;". */
 static qm_status dispatch(const qm_pattern_scope *scope, qm_error *err)
 {
-    qm_model *model = make_model();
+    qm_model *model =
+        sketch_model("m = Mul x[1,4] 3; t = LeakyRelu m alpha=0.5; y = Sin t; out y[1,4]");
     const qm_quantize_options options = {sizeof options, .patterns = scope};
     const qm_inspection *result;
     *err = (qm_error){0};
@@ -140,14 +116,14 @@ TEST(a_builder_reads_the_graph_and_its_failure_reaches_the_caller)
 {
     qm_pattern_scope *scope = scope_of(NULL, describe, NULL);
     expect_dispatch(scope, QM_ERR_CANCELLED,
-                    "model.onnx: node 't': the builder for 'LeakyRelu(Mul(*, const))': "
-                    "alpha=0.5 factor=3 LeakyRelu->Sin output=1 opset=17");
+                    "sketch.onnx: node 't': the builder for 'LeakyRelu(Mul(*, const))': "
+                    "alpha=0.5 factor=3 LeakyRelu->Sin output=1 opset=21");
     qm_pattern_scope_free(scope);
 }
 
 TEST(a_replacement_takes_the_place_of_the_match)
 {
-    const qm_node_info nodes[] = {NODE("Mul", "y", "x", "k"), NODE("Max", "t", "y", "zero")};
+    const qm_node_info nodes[] = {NODE("Mul", "y", "x", "3"), NODE("Max", "t", "y", "zero")};
     const qm_constant zero = {"zero", {QM_FLOAT32, .data = &(float){0}}};
     expect_plan((qm_group_plan){.name = "it", .nodes = nodes, 2, &zero, 1}, QM_OK,
                 "Mul: it matches it, from a builder;Max: it matches it, from a builder;Sin");
@@ -167,7 +143,7 @@ TEST(a_bad_replacement_is_refused)
         {{NODE("Add", "t", "x")}, "input 1 is missing"},
         {{NODE("Relu", "other", "x")}, "its last node must produce 't'"},
         {{NODE("Relu", "x", "x")}, "'x' is defined twice"},
-        {{NODE("Relu", "t", "k")}, "'t' must have rank 2, not 0"},
+        {{NODE("Relu", "t", "3")}, "'t' must have rank 2, not 0"},
         {{NODE("Relu", "a", "x"), NODE("Relu", "t", "x")}, "nodes[0]: nothing reads it"},
         {{{NULL, "Cast", NAMES("x"), NAMES("t"), &to_int, 1}}, "'t' must be float32, not int32"},
         {{{NULL, "Elu", NAMES("x"), NAMES("t"), &empty, 1}}, "attributes[0]: it needs a name and"},
