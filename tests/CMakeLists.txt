@@ -19,6 +19,8 @@ foreach(source IN LISTS programs)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+add_subdirectory(faults/hooks)
+
 # The tests of tests/interop run it. It links the shared library, and so uses only what is exported.
 add_executable(custom_pattern ../examples/custom_pattern.c)
 target_link_libraries(custom_pattern PRIVATE qmill)
