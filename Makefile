@@ -7,6 +7,9 @@
 #   make test-vendors run all of tests/vendors; `make test` has its quick part
 #   make test-cross build for Windows and Arm, and run that under Wine and QEMU
 #   make test-docs  run the examples in the docs that build or download, and test the Debian package
+#   make test-faults fail every allocation of the tests that `make test` samples
+#   make test-threads run sessions and quantizers side by side under ThreadSanitizer
+#   make coverage   line coverage of src/ over the tests; it fails under 90%
 #   make fuzz       run each of FUZZERS (all, by default) for FUZZ_SECONDS of processor time
 #   make format     rewrite the C and the Python in the project's style
 #   make install    install under PREFIX
@@ -47,6 +50,7 @@ SIMULATORS := .cache/aimet/ready .cache/rknn/ready
 AKIDA_ENV := .cache/venv-akida
 EXECUTORCH := .cache/executorch
 TORCHAO := .cache/torchao
+COVERED := build/coverage
 TRANSFORMERS := detr_resnet50 distilbert gpt2 vit_b16 whisper_tiny_encoder
 TIMED_MODELS := minilm vit_b16 \
     $(addprefix untrained_,mobilenet_v2 mobilenet_v3_large efficientnet_b0 shufflenet_v2_x1_0)
@@ -56,7 +60,7 @@ export QMILL := $(CURDIR)/build/qmill
 # With paths relative to this, the builds that the tests make with pip find their objects in ccache.
 export CCACHE_BASEDIR ?= $(CURDIR)
 
-.PHONY: wheel deb test-docs fuzz
+.PHONY: wheel deb test-docs test-faults test-threads coverage fuzz
 .PHONY: all demo install clean test test-build test-c test-sanitize test-interop test-torch lint \
     test-cross test-vendors format models bench accuracy targets modes survey
 # Targets share build/ and apt's lock, and a benchmark needs the machine to itself.
@@ -118,6 +122,32 @@ test-sanitize:
 	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	$(call build,build/sanitize,-DQMILL_TESTS=ON -DQMILL_WERROR=ON -DQMILL_SANITIZE=ON)
 	$(call ctest,build/sanitize)
+
+test-faults: test-build
+	QMILL_EVERY_ALLOCATION=1 build/tests/test_faults_allocations
+
+test-threads:
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	cmake -G Ninja -B build/threads --log-level=WARNING -DQMILL_TESTS=ON -DCMAKE_BUILD_TYPE=None \
+	    -DCMAKE_C_FLAGS="-O1 -g1 -fsanitize=thread"
+	cmake --build build/threads --parallel $(JOBS) --target test_faults_side_by_side test_base_threads
+	$(call ctest,build/threads) -R 'side_by_side|threads'
+
+# The tests that are left out make builds of their own, which would not be counted.
+coverage: export QMILL := $(CURDIR)/$(COVERED)/qmill
+coverage: export LLVM_PROFILE_FILE := $(CURDIR)/$(COVERED)/profiles/%m.profraw
+coverage: $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so $(VENDORS)/ready
+	@$(NEED) $(BUILD_PACKAGES) $(TEST_PACKAGES) $(FUZZ_PACKAGES)
+	$(call build,$(COVERED),-DQMILL_TESTS=ON -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
+	    -DCMAKE_C_FLAGS="-O1 -fprofile-instr-generate -fcoverage-mapping")
+	rm -rf $(COVERED)/profiles
+	$(call ctest,$(COVERED))
+	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile -m "not slow" \
+	    $(addprefix --ignore=tests/,builds docs scripts/test_install.py scripts/test_wheel.py)
+	llvm-profdata merge --sparse -o $(COVERED)/all.profdata $(COVERED)/profiles
+	llvm-cov export --format=lcov --instr-profile=$(COVERED)/all.profdata $(QMILL) \
+	    --object=$(COVERED)/libqmill.so --object=$(COVERED)/libqmill_ops.so >$(COVERED)/all.lcov
+	$(PYTHON) scripts/check_coverage.py <$(COVERED)/all.lcov
 
 test-interop: test-build $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so $(VENDORS)/ready
 	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile -m "not slow"
