@@ -20,9 +20,9 @@ enum {
 };
 
 /* These are tried first. */
-static const qm_fusion *const fusions[] = {IF(QM_HAS(Softmax) && QM_HAS(MatMul), qm_fuse_attention),
-                                           IF(QM_HAS(Softmax), qm_fuse_softmax),
-                                           IF(QM_HAS(QuantizeLinear), qm_fuse_channel_lookup)};
+static const qm_fusion *const fusions[] = {
+    IF(QM_HAS(Softmax) && QM_HAS(MatMul), qm_fuse_attention), IF(QM_HAS(Softmax), qm_fuse_softmax),
+    IF(QM_HAS(QuantizeLinear), qm_fuse_channel_lookup), IF(QM_HAS(Gelu), qm_fuse_chain)};
 
 /* The first row that matches, and accepts the shapes, wins. What none takes runs as reference. */
 static const struct {

@@ -29,6 +29,7 @@ typedef struct {
     const float *mask; /* may be NULL */
     size_t mask_stride;
     bool clears_nan; /* then a row that would be NaN is zeros */
+    float *peaks; /* if set, it gets the largest of each row, and that row is left divided by it */
 } qm_scores;
 
 typedef struct {

@@ -67,13 +67,12 @@ INLINE bool are_safe_in_order(const qm_filters *filters, size_t taps)
 
 static bool is_in_order(const qm_filters *f, size_t step)
 {
-    return f->channels % step == 0 && f->filter_stride == f->channels * f->taps &&
-           f->channel_stride == f->taps;
+    return f->channels % step == 0 && f->channel_stride == f->taps;
 }
 
 bool qm_pairs_are_safe(const qm_filters *filters)
 {
-    if (is_in_order(filters, 2))
+    if (is_in_order(filters, 2) && filters->filter_stride == filters->channels * filters->taps)
         return filters->taps == 1       ? are_safe_in_order(filters, 1)
                : filters->taps == 3 * 3 ? are_safe_in_order(filters, 3 * 3)
                                         : are_safe_in_order(filters, filters->taps);
@@ -110,14 +109,14 @@ static void pack_any_filter(const qm_filters *filters, size_t filter, size_t ste
     *bias = qm_integer_bias(filters, filter, sum);
 }
 
-/* The two usual orders of weights, with whole steps, are packed by loops that become vectors. */
+/* The two usual orders of weights are packed by loops that become vectors. */
 INLINE void pack_filter_in_order(const qm_filters *filters, size_t filter, size_t taps, size_t step,
                                  size_t stride, int8_t *restrict out, int32_t *bias)
 {
     const qm_filters f = *filters;
     const size_t start = filter * f.filter_stride;
     uint32_t sum = 0;
-    for (size_t i = 0; i < f.filter_stride; i++)
+    for (size_t i = 0; i < f.channels * taps; i++)
         sum += (uint32_t)qm_integer_weight(&f, start + i);
     *bias = qm_integer_bias(filters, filter, sum);
     const uint8_t *weights = (const uint8_t *)f.weights + start;
@@ -135,25 +134,34 @@ INLINE void pack_filter_in_order(const qm_filters *filters, size_t filter, size_
     }
 }
 
+/* `taken` channels from `c` on, for the step of each column. */
+INLINE void pack_step(const qm_filters *f, size_t first, size_t count, size_t c, size_t taken,
+                      size_t step, int8_t *restrict out, uint32_t *restrict sums)
+{
+    for (size_t column = 0; column < count; column++) {
+        int16_t sum = 0;
+        for (size_t i = 0; i < taken; i++) {
+            const int8_t weight =
+                qm_integer_weight(f, first + (c + i) * f->channel_stride + column);
+            out[column * step + i] = weight;
+            sum = (int16_t)(sum + weight);
+        }
+        sums[column] += (uint32_t)sum;
+    }
+}
+
 INLINE void pack_rows(const qm_filters *filters, size_t first, size_t count, size_t width,
                       size_t step, int32_t *panel)
 {
     const qm_filters f = *filters;
-    int8_t *restrict out = (int8_t *)(panel + width);
+    int8_t *out = (int8_t *)(panel + width);
     uint32_t sums[UINT8_MAX];
     __builtin_memset(sums, 0, count * sizeof *sums);
-    for (size_t c = 0; c < f.channels; c += step, out += width * step) {
-        for (size_t column = 0; column < count; column++) {
-            int16_t sum = 0;
-            for (size_t i = 0; i < step; i++) {
-                const int8_t weight =
-                    qm_integer_weight(&f, first + (c + i) * f.channel_stride + column);
-                out[column * step + i] = weight;
-                sum = (int16_t)(sum + weight);
-            }
-            sums[column] += (uint32_t)sum;
-        }
-    }
+    size_t c = 0;
+    for (; c + step <= f.channels; c += step, out += width * step)
+        pack_step(&f, first, count, c, step, step, out, sums);
+    for (; c < f.channels; c++, out++)
+        pack_step(&f, first, count, c, 1, step, out, sums);
     for (size_t column = 0; column < count; column++)
         panel[column] = qm_integer_bias(filters, first + column, sums[column]);
 }
@@ -161,7 +169,7 @@ INLINE void pack_rows(const qm_filters *filters, size_t first, size_t count, siz
 INLINE void pack_integers(const qm_filters *f, size_t first, size_t count, size_t width,
                           size_t step, int32_t *panel)
 {
-    if (f->filter_stride == 1 && f->taps == 1 && f->channels % step == 0) {
+    if (f->filter_stride == 1 && f->taps == 1) {
         pack_rows(f, first, count, width, step, panel);
         return;
     }

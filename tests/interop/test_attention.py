@@ -3,7 +3,16 @@
 import numpy as np
 import pytest
 
-from graphs import Graph, assert_close, assert_same, kernels, run_ort, run_qmill
+from graphs import (
+    Graph,
+    assert_close,
+    assert_same,
+    kernels,
+    lowest_sqnr,
+    quantize,
+    run_ort,
+    run_qmill,
+)
 
 BATCH, HEADS, SIZE = 2, 3, 20
 LOWEST = np.finfo(np.float32).min
@@ -139,3 +148,44 @@ def test_attention(qmill, tmp_path, has_kernels, form):
         assert sorted(steps) == sorted(FORMS[form].split())
     elif has_kernels:
         assert "softmax" in steps
+
+
+def flat(g):
+    """With many keys its weights are so small that each row gets its own scale."""
+    return mix(g, g("Softmax", g("Add", g("Div", scores(g), 9.0), g.input([BATCH, 1, 1, "S"]))))
+
+
+def flat_and_blind(g):
+    blind = g("Or", hidden(g, "T", 1), hidden(g, "S"))
+    weights = g("Softmax", g("Where", blind, -np.inf, g("Div", scores(g), 9.0)))
+    return g("MatMul", g("Where", g("IsNaN", weights), 0.0, weights), heads(g, "S"))
+
+
+def then_layer(g):
+    """Its result is codes."""
+    return g("MatMul", gpt2(g), g.weights(SIZE, 5))
+
+
+def odd_size(g):
+    weights = g("Softmax", g("MatMul", g.input(["T", 7]), g.input([7, "S"])))
+    return g("MatMul", weights, g.input(["S", 70]))
+
+
+@pytest.mark.parametrize(
+    "form", [bert, pytorch, shared_keys, bart, then_layer, odd_size, flat, flat_and_blind]
+)
+def test_attention_on_codes(qmill, tmp_path, has_kernels, form):
+    """The last bits of a softmax may move a few of its codes by one step."""
+    g = Graph()
+    keys = 601 if form in (flat, flat_and_blind) else 37
+    model = g.save(tmp_path / "attention.onnx", form(g))
+    samples = [*g.samples(2, T=53, S=keys), *g.samples(1, T=2, S=3)]
+    result = quantize(qmill, model, samples[:2])
+    operators = kernels(qmill, result, samples[0])
+    assert not has_kernels or ("Softmax", "attention_u8") in operators
+    assert keys == 37 or "ReduceMax" in dict(operators)
+    expected = run_qmill(qmill, result, samples, "--engine", "reference")
+    for isa in qmill.isas():
+        ours = run_qmill(qmill, result, samples, "--isa", isa, "--threads", 1)
+        assert lowest_sqnr(ours, expected) > 60
+    assert_same(run_qmill(qmill, result, samples, "--isa", isa, "--threads", 4), ours)

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from graphs import Graph, kernels
+from graphs import Graph, kernels, run_qmill
 
 erfc = np.vectorize(math.erfc)
 
@@ -81,3 +81,24 @@ def test_attention_reads_keys_and_values_as_they_lie(qmill, tmp_path, tokens, ke
             np.testing.assert_allclose(got[y], sample[x].astype(float) @ matrix, atol=2e-5)
     if qmill.isas() != ["scalar"]:
         assert [name for _, name in kernels(qmill, model, sample)] == [kernel, "fused", kernel]
+
+
+@pytest.mark.parametrize("links", ["gelu mul", "mul codes", "gelu codes", "gelu mul codes"])
+@pytest.mark.parametrize("row", [70, 2100])
+def test_a_chain_is_one_step_with_the_same_result(qmill, tmp_path, links, row):
+    """A tensor that is also an output ends the chain, which gives the separate steps."""
+    g = Graph(opset=20)
+    add = {
+        "gelu": lambda x: g("Gelu", x),
+        "mul": lambda x: g("Mul", x, g.normal(row)),
+        "codes": lambda x: g("QuantizeLinear", x, 0.03, np.uint8(90)),
+    }
+    tensors = [g.input([2, 5, row])]
+    for link in links.split():
+        tensors.append(add[link](tensors[-1]))
+    y, sample = tensors[-1], g.samples(1)[0]
+    fused, apart = g.save(tmp_path / "fused.onnx", y), g.save(tmp_path / "apart.onnx", *tensors[1:])
+    if qmill.isas() != ["scalar"]:
+        assert len([name for _, name in kernels(qmill, fused, sample) if name != "fused"]) == 1
+    got = run_qmill(qmill, fused, [sample], "--threads", 3)[0][y]
+    np.testing.assert_array_equal(got, qmill.run(apart, sample)[y])

@@ -74,6 +74,18 @@ static void plain_softmax(const qm_scores *s)
     }
 }
 
+static void multiply_by_peaks(const qm_scores *s)
+{
+    for (size_t row = 0; row < s->rows; row++) {
+        float *y = s->y + row * s->columns, largest = 0;
+        for (size_t i = 0; i < s->columns; i++) {
+            largest = fmaxf(largest, y[i]);
+            y[i] *= s->peaks[row];
+        }
+        EXPECT(largest == (s->peaks[row] > 0), "the largest of row %zu is %g", row, largest);
+    }
+}
+
 static void softmax(trial *t)
 {
     const bool short_rows = t->extreme && draw_rarely(t, 2);
@@ -89,8 +101,11 @@ static void softmax(trial *t)
         mask[i - 1] = -INFINITY;
     s.mask = t->extreme ? NULL : mask;
     s.y = float_output(t, count, 1e-6F);
+    s.peaks = draw_rarely(t, 3) ? guarded(t, s.rows * sizeof *s.peaks) : NULL;
     MEASURE (t, count)
         (t->curves ? t->curves->softmax : plain_softmax)(&s);
+    if (t->curves && s.peaks)
+        multiply_by_peaks(&s);
 }
 
 static void plain_normalize(size_t count, const float *x, float *y, const qm_norm *norm)

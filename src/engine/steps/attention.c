@@ -1,189 +1,173 @@
-/* Float attention as one step: softmax(queries * keys) * values. It reads the heads where they lie,
- * and its scores exist for a few queries at a time, in the cache. */
-#include <math.h>
+#include "engine/steps/attention.h"
 
-#include "engine/steps/softmax.h"
-#include "engine/steps/strided.h"
-#include "kernels/pack.h"
+#include "engine/steps/weights.h"
 #include "ops/floats.h"
 
-enum { BAND_ROWS = 24, TASKS_PER_THREAD = 2 };
+enum { TASKS_PER_THREAD = 2 };
 
-typedef struct {
-    qm_strided queries, keys, values, result; /* the keys have a column each */
-    qm_shape scores_batch;
-    qm_softmax_chain softmax;
-    size_t parts; /* into which the queries of a matrix are cut */
-} state;
-
-/* ---- Running ---- */
-
-static qm_filters filters_of(const qm_strided *matrices, const float *data)
+static uint8_t *matrix_in(const qm_slot *slot, const qm_strided *matrices, const qm_shape *batch,
+                          size_t matrix)
 {
-    return (qm_filters){.weights = data,
-                        .count = matrices->columns,
-                        .channels = matrices->rows,
-                        .taps = 1,
-                        .filter_stride = matrices->column_stride,
-                        .channel_stride = matrices->row_stride};
+    return (uint8_t *)qm_slot_data(slot) +
+           qm_matrix_start(matrices, batch, matrix) * qm_dtype_size(slot->tensor.dtype);
 }
 
-static size_t panel_floats(const qm_strided *matrices, qm_tile tile)
+qm_head qm_head_of(const qm_attention *a, const qm_step *step, size_t item)
 {
-    const qm_filters filters = filters_of(matrices, NULL);
-    return qm_panel_bytes(&filters, tile) / sizeof(float);
+    const size_t matrix = item / a->parts;
+    return (qm_head){matrix_in(step->in[a->queries.input], &a->queries, &a->scores_batch, matrix),
+                     matrix_in(step->in[a->keys.input], &a->keys, &a->scores_batch, matrix),
+                     matrix_in(step->in[a->values.input], &a->values, &a->result.batch, matrix),
+                     matrix_in(step->out[0], &a->result, &a->result.batch, matrix),
+                     matrix,
+                     item % a->parts * QM_ATTENTION_ROWS,
+                     a->parts * QM_ATTENTION_ROWS};
 }
 
-static size_t packed_floats(const qm_strided *matrices, qm_tile tile)
+/* ---- The products ---- */
+
+static bool multiplies_codes(const qm_node *node)
 {
-    return qm_divide_up(matrices->columns, tile.columns) * panel_floats(matrices, tile);
+    return qm_node_is(node, "com.microsoft.QGemm");
 }
 
-static void pack(const qm_strided *matrices, const float *data, qm_tile tile, float *packed)
+static const qm_value *second_of(const qm_node *product)
 {
-    const qm_filters filters = filters_of(matrices, data);
-    for (size_t first = 0; first < filters.count; first += tile.columns) {
-        qm_pack_panel(&filters, first, tile, packed);
-        packed += panel_floats(matrices, tile);
-    }
+    return qm_node_input(product, multiplies_codes(product) ? QM_SECOND_AT : 1);
 }
-
-/* `gemm` has the rows, the first panel, and column 0 of the result. */
-static void multiply(const qm_kernels *kernels, const qm_strided *matrices, qm_gemm gemm)
-{
-    const qm_tile tile = kernels->gemm_f32_tile;
-    const size_t step = panel_floats(matrices, tile);
-    gemm.depth = matrices->rows;
-    for (size_t first = 0; first < matrices->columns; first += tile.columns) {
-        gemm.columns = QM_MIN(matrices->columns - first, tile.columns);
-        kernels->gemm_f32(&gemm, (qm_bounds){-INFINITY, INFINITY});
-        gemm.panel = (const float *)gemm.panel + step;
-        gemm.c = (float *)gemm.c + gemm.columns;
-    }
-}
-
-typedef struct {
-    const qm_step *step;
-    const qm_runtime *runtime;
-} job;
-
-static const float *matrix_of(const job *j, const qm_strided *matrices, const qm_shape *batch,
-                              size_t matrix)
-{
-    return (const float *)qm_slot_data(j->step->in[matrices->input]) +
-           qm_matrix_start(matrices, batch, matrix);
-}
-
-static void run_task(void *context, size_t item, size_t worker)
-{
-    const job *j = context;
-    const state *s = j->step->state;
-    const qm_kernels *kernels = &j->runtime->kernels;
-    const qm_tile tile = kernels->gemm_f32_tile;
-    const size_t matrix = item / s->parts, part = item % s->parts, width = s->keys.columns;
-    const float *queries = matrix_of(j, &s->queries, &s->scores_batch, matrix);
-    float *keys = qm_worker_scratch(j->runtime, worker),
-          *values = keys + packed_floats(&s->keys, tile),
-          *scores = values + packed_floats(&s->values, tile);
-    float *y = (float *)qm_slot_data(j->step->out[0]) +
-               qm_matrix_start(&s->result, &s->result.batch, matrix);
-    pack(&s->keys, matrix_of(j, &s->keys, &s->scores_batch, matrix), tile, keys);
-    pack(&s->values, matrix_of(j, &s->values, &s->result.batch, matrix), tile, values);
-    for (size_t row = part * BAND_ROWS; row < s->queries.rows; row += s->parts * BAND_ROWS) {
-        const size_t rows = QM_MIN(s->queries.rows - row, BAND_ROWS);
-        multiply(kernels, &s->keys,
-                 (qm_gemm){rows, .a = queries + row * s->queries.row_stride, keys, scores,
-                           s->queries.row_stride, width});
-        qm_run_softmax(&s->softmax, j->step, j->runtime, matrix, row, rows, scores, scores);
-        multiply(kernels, &s->values,
-                 (qm_gemm){rows, .a = scores, values, y + row * s->result.row_stride, width,
-                           s->result.row_stride});
-    }
-}
-
-static qm_status run(const qm_step *step, const qm_runtime *runtime)
-{
-    const state *s = step->state;
-    qm_threads_run(runtime->threads, qm_shape_count(&s->result.batch) * s->parts, run_task,
-                   &(job){step, runtime});
-    return QM_OK;
-}
-
-/* ---- Gathering ---- */
 
 /* Products with a constant have it packed once, and those of one row need no packing. */
 static bool is_product(const qm_cluster *cluster, const qm_node *node)
 {
-    if (!qm_node_is(node, "MatMul") || qm_value_constant(qm_node_input(node, 1)))
+    if ((!qm_node_is(node, "MatMul") && !multiplies_codes(node)) ||
+        qm_value_constant(second_of(node)))
         return false;
-    const qm_tensor *a = qm_cluster_tensor(cluster, qm_node_input(node, 0));
-    return a->dtype == QM_FLOAT32 && a->shape.rank >= 2 && qm_dim(a, -2) > 1 &&
-           qm_cluster_tensor(cluster, qm_node_input(node, 1))->shape.rank >= 2;
+    const qm_call *call = &cluster->plan->calls[node->id];
+    const qm_product product = qm_product_of(call);
+    return call->in[0]->shape.rank >= 2 && qm_dim(call->in[0], -2) > 1 &&
+           product.weight->shape.rank >= 2 && !product.bias && !qm_attr_int(node, "transA", 0) &&
+           qm_weights_fit(call, qm_dim(call->out, -1));
 }
 
 static qm_strided read_second(qm_cluster *cluster, const qm_node *product, float *factor)
 {
-    const qm_strided b = qm_read_strided(cluster, qm_node_input(product, 1), false, factor);
+    const qm_strided b = qm_read_strided(cluster, second_of(product), false, factor);
     if (!qm_attr_int(product, "transB", 0))
         return b;
     return (qm_strided){b.input, b.batch,         b.starts,    b.columns,
                         b.rows,  b.column_stride, b.row_stride};
 }
 
-/* Takes the node that makes the weights, and any views after it. */
-static const qm_node *take_weights(qm_cluster *cluster, const qm_value *weights)
+/* ---- From the softmax to the second product ---- */
+
+/* Takes the node that makes the value, and any views after it. */
+static const qm_node *take_past_views(qm_cluster *cluster, const qm_value *value)
 {
-    const qm_node *node = qm_cluster_take(cluster, weights, 1);
+    const qm_node *node = qm_cluster_take(cluster, value, 1);
     return node && node->definition->flow == QM_FLOW_VIEW
-               ? take_weights(cluster, qm_node_input(node, 0))
+               ? take_past_views(cluster, qm_node_input(node, 0))
                : node;
 }
 
-static bool describe(qm_cluster *cluster, state *s)
+static bool has_one_for_each_row(const qm_tensor *column, const qm_tensor *matrices)
 {
-    const qm_node *mixing = qm_node_is(cluster->last, "Transpose")
-                                ? qm_cluster_take(cluster, qm_node_input(cluster->last, 0), 1)
-                                : cluster->last;
-    if (!is_product(cluster, mixing) || !qm_write_strided(cluster, mixing->outputs[0], &s->result))
+    qm_shape shape = matrices->shape;
+    if (shape.rank < 2)
         return false;
-    const qm_node *end = take_weights(cluster, qm_node_input(mixing, 0));
-    const qm_value *scores = qm_gather_softmax(cluster, end, &s->softmax);
-    const qm_node *scoring = scores ? qm_cluster_take(cluster, scores, 1) : NULL;
-    if (!is_product(cluster, scoring))
+    shape.dims[shape.rank - 1] = 1;
+    return qm_shape_equal(&shape, &column->shape);
+}
+
+/* Takes Div(w, scales), where the scales are Add(ReduceMax(w), least) and also the second input of
+ * `restoring`. Returns the node that makes w. */
+static const qm_node *take_row_scaling(qm_cluster *cluster, const qm_node *dividing,
+                                       const qm_node *restoring, qm_attention *a)
+{
+    const qm_value *scales = qm_node_input(restoring, 1);
+    if (!qm_node_is(dividing, "Div") || qm_node_input(dividing, 1) != scales)
+        return NULL;
+    const qm_value *weights = qm_node_input(dividing, 0);
+    const qm_node *sum = qm_cluster_take(cluster, scales, 2);
+    if (!qm_node_is(sum, "Add") ||
+        !qm_cluster_number(cluster, qm_node_input(sum, 1), &a->least_peak) || !(a->least_peak > 0))
+        return NULL;
+    const qm_node *peaks = qm_cluster_take(cluster, qm_node_input(sum, 0), 1);
+    const qm_call *calls = cluster->plan->calls;
+    const qm_tensor *w = calls[dividing->id].in[0], *column = calls[sum->id].out;
+    a->scales_rows = qm_node_is(peaks, "ReduceMax") && qm_node_input(peaks, 0) == weights &&
+                     has_one_for_each_row(calls[peaks->id].out, w) &&
+                     has_one_for_each_row(column, w) &&
+                     has_one_for_each_row(column, calls[a->mixing->id].out);
+    return a->scales_rows ? qm_cluster_take(cluster, weights, 2) : NULL;
+}
+
+/* Returns the node that makes the float weights. `restoring` may be NULL. */
+static const qm_node *take_weights(qm_cluster *cluster, const qm_node *restoring, qm_attention *a)
+{
+    const qm_node *node = take_past_views(cluster, qm_node_input(a->mixing, 0));
+    if (!multiplies_codes(a->mixing))
+        return restoring ? NULL : node;
+    if (!node || !qm_is_plain_encoder(&cluster->plan->calls[node->id]))
+        return NULL;
+    a->encoder = node;
+    node = take_past_views(cluster, qm_node_input(node, 0));
+    return restoring ? take_row_scaling(cluster, node, restoring, a) : node;
+}
+
+/* ---- The whole ---- */
+
+static const qm_node *skip(qm_cluster *cluster, const qm_node *node, const char *op)
+{
+    return qm_node_is(node, op) ? qm_cluster_take(cluster, qm_node_input(node, 0), 1) : node;
+}
+
+static bool sizes_agree(const qm_cluster *cluster, const qm_attention *a)
+{
+    return a->result.rows == a->queries.rows && a->values.rows == a->keys.columns &&
+           qm_shape_count(&a->result.batch) == qm_shape_count(&a->scores_batch) &&
+           qm_tensor_count(qm_cluster_tensor(cluster, a->scoring->outputs[0])) ==
+               qm_tensor_count(qm_cluster_tensor(cluster, qm_node_input(a->mixing, 0)));
+}
+
+static bool describe(qm_cluster *cluster, qm_attention *a)
+{
+    const qm_node *last = skip(cluster, cluster->last, "Transpose");
+    *a = (qm_attention){.mixing = skip(cluster, last, "Mul")};
+    if (!is_product(cluster, a->mixing))
         return false;
-    s->scores_batch = qm_cluster_tensor(cluster, scores)->shape;
-    s->scores_batch.rank -= 2;
-    s->queries = qm_read_strided(cluster, qm_node_input(scoring, 0), true, &s->softmax.factor);
-    s->keys = read_second(cluster, scoring, &s->softmax.factor);
-    s->values = read_second(cluster, mixing, NULL);
-    return s->result.rows == s->queries.rows && s->values.rows == s->keys.columns &&
-           qm_shape_count(&s->result.batch) == qm_shape_count(&s->scores_batch) &&
-           qm_tensor_count(qm_cluster_tensor(cluster, scores)) ==
-               qm_tensor_count(qm_cluster_tensor(cluster, qm_node_input(mixing, 0)));
+    const qm_node *end = take_weights(cluster, last == a->mixing ? NULL : last, a);
+    const qm_value *scores = qm_gather_softmax(cluster, end, &a->softmax);
+    a->scoring = scores ? qm_cluster_take(cluster, scores, 1) : NULL;
+    if (!is_product(cluster, a->scoring) ||
+        multiplies_codes(a->scoring) != multiplies_codes(a->mixing) ||
+        !qm_write_strided(cluster, last->outputs[0], &a->result))
+        return false;
+    a->scores_batch = qm_cluster_tensor(cluster, scores)->shape;
+    a->scores_batch.rank -= 2;
+    float *factor = a->encoder ? NULL : &a->softmax.factor;
+    a->queries = qm_read_strided(cluster, qm_node_input(a->scoring, 0), true, factor);
+    a->keys = read_second(cluster, a->scoring, factor);
+    a->values = read_second(cluster, a->mixing, NULL);
+    return sizes_agree(cluster, a);
 }
 
 static bool gather(qm_cluster *cluster)
 {
-    state s;
-    return describe(cluster, &s);
+    qm_attention a;
+    return describe(cluster, &a);
 }
 
 static qm_status build(qm_plan *plan, qm_cluster *cluster)
 {
-    const qm_tile tile = plan->runtime.kernels.gemm_f32_tile;
     const size_t threads = qm_threads_count(plan->runtime.threads);
-    state s = {0};
-    describe(cluster, &s);
-    const size_t matrices = qm_shape_count(&s.result.batch), width = s.keys.columns;
-    s.parts = QM_MIN(qm_divide_up(threads > 1 ? threads * TASKS_PER_THREAD : 1, matrices),
-                     qm_divide_up(s.queries.rows, BAND_ROWS));
-    const size_t floats =
-        packed_floats(&s.keys, tile) + packed_floats(&s.values, tile) + BAND_ROWS * width;
+    qm_attention a;
+    describe(cluster, &a);
+    const size_t matrices = qm_shape_count(&a.result.batch);
+    a.parts = QM_MIN(qm_divide_up(threads > 1 ? threads * TASKS_PER_THREAD : 1, matrices),
+                     qm_divide_up(a.queries.rows, QM_ATTENTION_ROWS));
     const uint64_t macs =
-        (uint64_t)matrices * s.queries.rows * width * (s.keys.rows + s.values.columns);
-    return qm_add_cluster_step(plan, cluster,
-                               &(qm_step_spec){"attention_f32", run, &s, sizeof s, 0, false,
-                                               floats * sizeof(float), macs});
+        (uint64_t)matrices * a.queries.rows * a.keys.columns * (a.keys.rows + a.values.columns);
+    return (a.encoder ? qm_add_attention_u8 : qm_add_attention_f32)(plan, cluster, &a, macs);
 }
 
 const qm_fusion qm_fuse_attention = {gather, build};

@@ -22,7 +22,7 @@ typedef struct {
     qm_status (*build)(qm_plan *plan, qm_cluster *cluster);
 } qm_fusion;
 
-extern const qm_fusion qm_fuse_attention, qm_fuse_softmax, qm_fuse_channel_lookup;
+extern const qm_fusion qm_fuse_attention, qm_fuse_softmax, qm_fuse_channel_lookup, qm_fuse_chain;
 
 static inline const qm_tensor *qm_cluster_tensor(const qm_cluster *cluster, const qm_value *value)
 {

@@ -1,7 +1,6 @@
 /* Gelu, Sigmoid and Tanh of floats, and the layer norms along the last axis. */
-#include "kernels/curves.h"
+#include "engine/steps/curves.h"
 
-#include "engine/steps/steps.h"
 #include "ops/floats.h"
 
 typedef struct {
@@ -71,6 +70,12 @@ static state describe(const qm_plan *plan, const qm_call *call)
     if (axis != -1 && axis != x->shape.rank - 1)
         return (state){0};
     return describe_norm(call, qm_dim(x, -1));
+}
+
+qm_curve_fn *qm_gelu_kernel(const qm_plan *plan, const qm_call *call)
+{
+    const state s = qm_node_is(call->node, "Gelu") ? describe(plan, call) : (state){0};
+    return s.kernel ? s.curve : NULL;
 }
 
 static bool accepts(const qm_plan *plan, const qm_group *group)

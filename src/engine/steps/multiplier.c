@@ -78,6 +78,11 @@ qm_status qm_multiplier_pack(qm_plan *plan, const qm_node *node, qm_multiplier *
     return QM_OK;
 }
 
+size_t qm_multiplier_scratch(const qm_multiplier *m, size_t rows)
+{
+    return m->weights.filters.integer ? rows * (sizeof(int32_t) + m->depth * sizeof(int16_t)) : 0;
+}
+
 qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size_t rows,
                          size_t repeats)
 {
@@ -101,23 +106,32 @@ qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size
     cut.blocks = qm_divide_up(rows, cut.block_rows);
     cut.parts = qm_divide_up(m->panels, cut.part_panels);
     cut.patch_bytes = qm_round_up(cut.block_rows * row_bytes, QM_CACHE_LINE);
-    cut.scratch_bytes = cut.patch_bytes;
-    if (m->weights.filters.integer)
-        cut.scratch_bytes += cut.block_rows * (sizeof(int32_t) + m->depth * sizeof(int16_t));
+    cut.scratch_bytes = cut.patch_bytes + qm_multiplier_scratch(m, cut.block_rows);
     return cut;
+}
+
+/* In 16 bits for as long as they last, which fills a vector better. */
+static uint32_t sum_codes(const uint8_t *codes, size_t count)
+{
+    enum { MOST_CODES = 256 };
+    uint32_t sum = 0;
+    for (size_t first = 0; first < count; first += MOST_CODES) {
+        uint16_t part = 0;
+        for (size_t k = first; k < QM_MIN(first + MOST_CODES, count); k++)
+            part = (uint16_t)(part + codes[k]);
+        sum += part;
+    }
+    return sum;
 }
 
 static void sum_rows(const qm_multiplier *m, const qm_share *share, int32_t *sums)
 {
     const qm_filters *filters = &m->weights.filters;
     const size_t depth = filters->channels * filters->taps;
-    for (size_t row = 0; row < share->rows; row++) {
-        const uint8_t *a = (const uint8_t *)share->a + row * share->a_stride;
-        uint32_t sum = 0;
-        for (size_t k = 0; k < depth; k++)
-            sum += a[k];
-        sums[row] = (int32_t)(sum - (uint32_t)depth * (uint32_t)filters->input_zero_point);
-    }
+    const uint32_t zeros = (uint32_t)depth * (uint32_t)filters->input_zero_point;
+    for (size_t row = 0; row < share->rows; row++)
+        sums[row] =
+            (int32_t)(sum_codes((const uint8_t *)share->a + row * share->a_stride, depth) - zeros);
 }
 
 static void widen_rows(const qm_multiplier *m, qm_gemm *gemm, int16_t *wide)
@@ -161,7 +175,8 @@ void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *shar
                     .a = share->a,
                     .a_stride = share->a_stride,
                     .c_stride = share->c_stride,
-                    .zero_points = weights->zero_points};
+                    .zero_points = weights->zero_points,
+                    .row_scales = share->row_scales};
     int32_t *spare = (void *)((uint8_t *)qm_worker_scratch(runtime, worker) + cut->patch_bytes);
     if (weights->zero_points) {
         sum_rows(m, share, spare);

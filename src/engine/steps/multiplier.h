@@ -26,6 +26,8 @@ typedef struct {
     size_t scratch_bytes; /* with what qm_multiply() needs after that */
 } qm_cut;
 
+/* What qm_multiply() needs for a block of rows. */
+size_t qm_multiplier_scratch(const qm_multiplier *m, size_t rows);
 qm_cut qm_multiplier_cut(const qm_multiplier *m, const qm_runtime *runtime, size_t rows,
                          size_t repeats);
 
@@ -37,6 +39,7 @@ typedef struct {
     size_t rows, a_stride, c_stride;
     size_t channel; /* the group's first */
     size_t part;
+    const float *row_scales; /* for integer sums that become floats; may be NULL */
 } qm_share;
 
 void qm_multiply(const qm_multiplier *m, const qm_cut *cut, const qm_share *share,

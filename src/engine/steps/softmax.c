@@ -36,9 +36,16 @@ static void hide(const qm_softmax_chain *chain, const uint8_t *condition, qm_sco
 }
 
 void qm_run_softmax(const qm_softmax_chain *chain, const qm_step *step, const qm_runtime *runtime,
-                    size_t matrix, size_t first, size_t rows, const float *x, float *y)
+                    const qm_softmax_rows *rows)
 {
-    qm_scores scores = {rows, chain->columns, x, y, chain->factor, .clears_nan = chain->clears_nan};
+    const size_t matrix = rows->matrix, first = rows->first;
+    qm_scores scores = {rows->count,
+                        chain->columns,
+                        rows->x,
+                        rows->y,
+                        chain->factor,
+                        .clears_nan = chain->clears_nan,
+                        .peaks = rows->peaks};
     if (chain->condition.present) {
         const uint8_t *condition = qm_slot_data(step->in[chain->condition.input]);
         hide(chain, condition + mask_start(chain, &chain->condition, matrix, first), &scores);
@@ -181,8 +188,10 @@ static void run_span(const qm_step *step, const qm_runtime *runtime, size_t firs
     float *y = qm_slot_data(step->out[0]);
     for (size_t row = first, rows; row < end; row += rows) {
         rows = QM_MIN(end - row, chain->rows - row % chain->rows);
-        qm_run_softmax(chain, step, runtime, row / chain->rows, row % chain->rows, rows,
-                       x + row * chain->columns, y + row * chain->columns);
+        qm_run_softmax(chain, step, runtime,
+                       &(qm_softmax_rows){row / chain->rows, row % chain->rows, rows,
+                                          x + row * chain->columns, y + row * chain->columns,
+                                          NULL});
     }
 }
 

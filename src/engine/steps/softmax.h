@@ -27,8 +27,15 @@ typedef struct {
  * not read yet. NULL if the node ends no such chain. */
 const qm_value *qm_gather_softmax(qm_cluster *cluster, const qm_node *end, qm_softmax_chain *chain);
 
-/* For `rows` rows of one matrix from `first` on, at which `x` and `y` point. `y` may be `x`. */
+/* `count` rows of one matrix from `first` on, at which the rest point. `y` may be `x`. */
+typedef struct {
+    size_t matrix, first, count;
+    const float *x;
+    float *y;
+    float *peaks; /* as in a qm_scores */
+} qm_softmax_rows;
+
 void qm_run_softmax(const qm_softmax_chain *chain, const qm_step *step, const qm_runtime *runtime,
-                    size_t matrix, size_t first, size_t rows, const float *x, float *y);
+                    const qm_softmax_rows *rows);
 
 #endif

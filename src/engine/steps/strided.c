@@ -1,5 +1,6 @@
 #include "engine/steps/strided.h"
 
+#include "engine/integer/conversion.h"
 #include "ops/floats.h"
 
 /* Adds a slower digit, or joins it with the slowest. False if there is no room. */
@@ -91,6 +92,12 @@ static bool as_matrices(qm_places places, const qm_tensor *tensor, qm_strided *o
     return true;
 }
 
+static bool keeps_elements(const qm_node *node)
+{
+    return node->definition->flow == QM_FLOW_VIEW ||
+           (qm_node_is(node, "qmill.Lookup") && qm_only_flips(node, 0));
+}
+
 /* Follows the value back through `depth` nodes, and reads what it finds there. */
 static bool follow(qm_cluster *cluster, const qm_value *value, size_t depth, qm_places *places,
                    float *factor)
@@ -104,8 +111,7 @@ static bool follow(qm_cluster *cluster, const qm_value *value, size_t depth, qm_
     if (!node)
         return false;
     const bool transposes = qm_node_is(node, "Transpose");
-    const qm_value *input = transposes || node->definition->flow == QM_FLOW_VIEW
-                                ? qm_node_input(node, 0)
+    const qm_value *input = transposes || keeps_elements(node) ? qm_node_input(node, 0)
                             : factor ? qm_cluster_scaled(cluster, node, factor)
                                      : NULL;
     return input && follow(cluster, input, depth - 1, places, factor) &&

@@ -1,4 +1,4 @@
-/* Reading a batch of float matrices where they lie, through the transposes, views and factors that
+/* Reading a batch of matrices where they lie, through the transposes, views and factors that
  * the graph puts before them. */
 #ifndef QM_ENGINE_STEPS_STRIDED_H
 #define QM_ENGINE_STEPS_STRIDED_H

@@ -55,14 +55,23 @@ static qm_status run_unary(const qm_step *step, const qm_runtime *runtime)
     return QM_OK;
 }
 
+static bool converts_by_tensor(const qm_call *call)
+{
+    return qm_is_fast_type(call->in[0]->dtype) && qm_is_fast_type(call->out[0].dtype) &&
+           call->in[1]->dtype == QM_FLOAT32 && qm_tensor_count(call->in[1]) == 1 &&
+           qm_settings_are_constant(call->node, 0);
+}
+
+bool qm_is_plain_encoder(const qm_call *call)
+{
+    return qm_node_is(call->node, "QuantizeLinear") && converts_by_tensor(call) &&
+           qm_encodes_as_onnx(&call->node->placement.arithmetic);
+}
+
 static bool accepts_unary(const qm_plan *plan, const qm_group *group)
 {
     (void)plan;
-    const qm_call *call = group->call;
-    return qm_node_is(call->node, "qmill.Lookup") ||
-           (qm_is_fast_type(call->in[0]->dtype) && qm_is_fast_type(call->out[0].dtype) &&
-            call->in[1]->dtype == QM_FLOAT32 && qm_tensor_count(call->in[1]) == 1 &&
-            qm_settings_are_constant(call->node, 0));
+    return qm_node_is(group->call->node, "qmill.Lookup") || converts_by_tensor(group->call);
 }
 
 static qm_status build_unary(qm_plan *plan, const qm_group *group)

@@ -167,7 +167,12 @@ INLINE void softmax_rows(const qm_scores *s, size_t first, size_t end, float *fo
     for (size_t row = first; row < end; row++) {
         float *y = s->y + row * s->columns;
         const float share = 1 / folded[row - first];
-        const vint kept = V(set1_epi32)(s->clears_nan && __builtin_isnan(share) ? 0 : -1);
+        const bool cleared = s->clears_nan && __builtin_isnan(share);
+        if (s->peaks)
+            s->peaks[row] = cleared ? 0 : share;
+        if (s->peaks && !cleared)
+            continue;
+        const vint kept = V(set1_epi32)(cleared ? 0 : -1);
         for (size_t i = 0; i < whole; i += LANES)
             share_out(y + i, LANES, share, kept);
         if (rest)
@@ -200,7 +205,7 @@ static void softmax(const qm_scores *scores)
 {
     enum { ROWS = 8 };
     const qm_scores s = *scores; /* a copy, which stores cannot alias */
-    const bool across = s.columns <= LANES / 2 && !s.mask && !s.clears_nan;
+    const bool across = s.columns <= LANES / 2 && !s.mask && !s.clears_nan && !s.peaks;
     for (size_t first = 0; across && first < s.rows; first += LANES)
         softmax_across(&s, first, s.columns);
     float folded[ROWS];
