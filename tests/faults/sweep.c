@@ -4,7 +4,6 @@
 #include <execinfo.h>
 #include <fcntl.h>
 #include <ftw.h>
-#include <stdatomic.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@ enum { MOST_ALLOCATIONS = 1 << 20, PLACES = 1 << 18, MOST_CALLS = 40, MOST_SHOWN
 /* A place is the innermost calls that lead to an allocation. The sanitizers leave time for fewer.
  */
 #ifdef __SANITIZE_ADDRESS__
-enum { SANITIZED = true, CALLS_OF_A_PLACE = 6 };
+enum { SANITIZED = true, CALLS_OF_A_PLACE = 7 };
 #else
 enum { SANITIZED = false, CALLS_OF_A_PLACE = 9 };
 #endif
@@ -35,8 +34,7 @@ void note_text(trial *t, const char *text)
 
 /* ---- Choosing the allocations ---- */
 
-static atomic_size_t made;
-static size_t first_refused, last_refused;
+static size_t made, first_refused, last_refused;
 static bool is_first_at_its_place[MOST_ALLOCATIONS];
 static uint64_t places[PLACES]; /* of all jobs so far */
 static void *refused_in[MOST_CALLS];
@@ -79,7 +77,7 @@ static bool was_refused_in_a_leaky_library(void)
 __attribute__((visibility("default"))) const char *__lsan_default_suppressions(void);
 const char *__lsan_default_suppressions(void)
 {
-    return "leak:libzip\nleak:libyaml\n";
+    return "leak:libzip\nleak:libyaml\nleak:ld-linux\n"; /* the last is for backtrace() */
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

@@ -29,7 +29,7 @@ int __wrap_fsync(int file);
 #define EARLY __attribute__((no_sanitize("address", "undefined")))
 #define REPLACEMENT __attribute__((visibility("default"))) EARLY
 
-static _Atomic(refusal_fn *) refusal;
+static _Thread_local refusal_fn *refusal;
 static atomic_size_t allocated, mapped;
 
 void refuse_allocations(refusal_fn *refuses)
@@ -39,8 +39,7 @@ void refuse_allocations(refusal_fn *refuses)
 
 EARLY static bool is_refused(void)
 {
-    refusal_fn *refuses = refusal;
-    if (!refuses || !refuses())
+    if (!refusal || !refusal())
         return false;
     errno = ENOMEM;
     return true;

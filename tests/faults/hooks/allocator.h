@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Is asked before each allocation, on the thread that makes it. NULL refuses none. */
+/* Is asked before each allocation of the calling thread. NULL refuses none. */
 typedef bool refusal_fn(void);
 void refuse_allocations(refusal_fn *refuses);
 
