@@ -1,7 +1,10 @@
-/* The bytes of an ONNX file: read, written again, planned, and run on both engines.
+/* The bytes of an ONNX file: read, written again, planned, and run on both engines, which must
+ * agree.
  *
  * If the model has the property QUANTIZE_KEY, it is also inspected and quantized, and the result is
  * run and exported. That costs far more, so the mutator asks for it only now and then. */
+#include <math.h>
+
 #include "api/handles.h"
 #include "engine/engine.h"
 #include "fuzz/effort.h"
@@ -75,15 +78,32 @@ static bool has_open_inputs(const qm_graph *graph)
     return false;
 }
 
-/* Values may differ in their last bits, and through those any shape that depends on data. */
-static void check_outputs(const qm_graph *graph, const qm_tensor *expected, const qm_tensor *got,
-                          qm_arena *arena)
+/* The other steps compute in floats, and may differ from the reference in their last bits. */
+static bool is_exact(const qm_engine *fast)
 {
-    for (size_t i = 0; i < graph->outputs.count; i++) {
-        const qm_value *output = graph->outputs.items[i];
-        FUZZ_CHECK(expected[i].dtype == output->tensor.dtype && got[i].dtype == expected[i].dtype,
-                   "'%s' has another type than was foretold", output->name);
-        (void)qm_arena_copy(arena, got[i].data, qm_tensor_bytes(&got[i]), 1); /* all is readable */
+    static const char exact[] =
+        "add_u8 average_u8 channel_lookup concat conv_u8 depthwise_u8 dequantize flip_sign gemm_u8 "
+        "interpolate_u8 max_pool_u8 multiply_u8 rearrange reference to_channels_first "
+        "to_channels_last view winograd_u8";
+    const qm_step_facts *step;
+    for (size_t i = 0; (step = qm_engine_step(fast, i)); i++)
+        if (!strstr(exact, step->kernel))
+            return false;
+    return true;
+}
+
+static void check_output(const qm_value *output, const qm_tensor *expected, const qm_tensor *got,
+                         bool exact)
+{
+    FUZZ_CHECK(expected->dtype == output->tensor.dtype && got->dtype == expected->dtype,
+               "'%s' has another type than was foretold", output->name);
+    FUZZ_CHECK(!exact || qm_shape_equal(&expected->shape, &got->shape),
+               "the engines differ in the shape of '%s'", output->name);
+    for (size_t i = 0, count = exact ? qm_tensor_count(got) : 0; i < count; i++) {
+        const double wanted = qm_tensor_double(expected, i), found = qm_tensor_double(got, i);
+        FUZZ_CHECK(wanted == found || (isnan(wanted) && isnan(found)),
+                   "element %zu of '%s' is %g, but %g in the reference", i, output->name, found,
+                   wanted);
     }
 }
 
@@ -105,8 +125,8 @@ static bool run_engines(qm_engine *reference, qm_engine *fast, const qm_graph *g
                                               : qm_engine_run(fast, inputs, &got, &err),
                        &err);
     }
-    if (ran && expected && got)
-        check_outputs(graph, expected, got, &arena);
+    for (size_t i = 0; ran && expected && got && i < graph->outputs.count; i++)
+        check_output(graph->outputs.items[i], &expected[i], &got[i], is_exact(fast));
     qm_arena_free(&arena);
     return ran;
 }
@@ -229,12 +249,22 @@ static void follow_request(const qm_model *model, const char *request)
     }
 }
 
+/* From memory, where a read past the end is seen, unless it may have external data. */
+static qm_status load(qm_bytes input, qm_model **model, qm_error *err)
+{
+    static const uint8_t data[256];
+    if (!memmem(input.data, input.size, "location", strlen("location")))
+        return qm_model_from_bytes(input.data, input.size, "m.onnx", model, err);
+    fuzz_file("data", (qm_bytes){data, sizeof data});
+    return qm_model_load(fuzz_file("m.onnx", input), model, err);
+}
+
 void fuzz_one(qm_bytes input)
 {
     qm_error err = {0};
     qm_model *model;
     fuzz_renew_effort();
-    if (!fuzz_ok(qm_model_from_bytes(input.data, input.size, "m.onnx", &model, &err), &err))
+    if (!fuzz_ok(load(input, &model, &err), &err))
         return;
     const char *request = request_of(model->module);
     write_and_read(model);

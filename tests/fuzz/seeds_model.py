@@ -27,7 +27,8 @@ MODES = [
     ["--mode=weight-only", "--weights=fp16"],
 ]
 
-# What the node cases lack: older forms, and functions that call each other from subgraphs.
+# What the node cases lack: older forms, some that a recognized Gelu takes to a later opset, rare
+# operators and activations, and functions that call each other from subgraphs.
 TEXTS = [
     """<ir_version: 4, opset_import: ["": 7]> g (float[1, 2, 3, 3] x) => (float[] y, float[] m)
     <float[18] s = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1}> {
@@ -43,6 +44,29 @@ TEXTS = [
     <float[4] s = {1, 1, 0.5, 2}> {
         r = Resize(x, s)
         y = Unsqueeze<axes = [0]>(r)
+    }""",
+    """<ir_version: 8, opset_import: ["": 18]> g (float[1, 4, 4, 2] x) => (y)
+    <float root = {1.4142135}, float one = {1}, float half = {0.5}, float[2] s = {1, 2}> {
+        d = Div(x, root) e = Erf(d) a = Add(e, one) m = Mul(x, a) gelu = Mul(m, half)
+        q = Mul(gelu, gelu) r = ReduceMean<axes = [-1]>(q)
+        n = GroupNormalization<num_groups = 2>(gelu, s, s)
+        f = DFT<axis = 1>(n)
+        sampled = GridSample<mode = "bicubic">(f, x)
+        y = Add(sampled, r)
+    }""",
+    """<ir_version: 7, opset_import: ["": 13]> g (float[1, 2, 4, 4] x) => (y, a, b)
+    <float[1, 5] rois = {0, 0, 1, 3, 3}, float[1, 4] box = {0, 1, 3, 3}, int64[1] image = {0},
+     float root = {1.4142135}, float one = {1}, float half = {0.5}> {
+        d = Div(x, root) e = Erf(d) s = Add(e, one) m = Mul(x, s) gelu = Mul(m, half)
+        p = MaxRoiPool<pooled_shape = [2, 2]>(gelu, rois)
+        y = ReduceMax<axes = [1]>(p)
+        r = RoiAlign(gelu, box, image)
+        a, b = Split<axis = 1>(r)
+    }""",
+    """<ir_version: 7, opset_import: ["": 14]> g (float[3, 1, 1] x) => (y)
+    <float[2, 4, 1] w = {1, 2, 3, 4, -1, -2, -3, -4}> {
+        y = LSTM<direction = "bidirectional", clip = 2.0, activation_alpha = [0.5, 2.0],
+            activations = ["HardSigmoid", "Elu", "Softsign", "Affine", "Relu", "Softplus"]>(x, w, w)
     }""",
     """<ir_version: 9, opset_import: ["": 18, "my": 1]> g (float[N, 3] x, bool p) => (float[] y)
     <int64 n = {3}> {
@@ -139,6 +163,16 @@ def channel_scales(g):
     return g.batch_norm(g("DequantizeLinear", g("QuantizeLinear", x, 0.1), 0.1), g.normal(4))
 
 
+def with_external_data():
+    """fuzz_model.c provides the file."""
+    g = Graph()
+    model = g.model(g("MatMul", g.input([2, 4]), g.normal(4, 4)))
+    weights = model.graph.initializer[0]
+    onnx.external_data_helper.set_external_data(weights, "data", offset=16, length=64)
+    weights.ClearField("raw_data")
+    return model
+
+
 def quantized(path, *flags):
     """Nothing if qmill refuses, as it does a target that has none of the model's operators."""
     result = path.with_suffix(".q.onnx")
@@ -179,10 +213,10 @@ def from_builders(folder):
 def main():
     with tempfile.TemporaryDirectory() as scratch:
         models = [*from_builders(Path(scratch)), *from_random_graphs(Path(scratch))]
-    models += [*map(onnx.parser.parse_model, TEXTS), *from_node_cases()]
+    models += [*map(onnx.parser.parse_model, TEXTS), with_external_data(), *from_node_cases()]
     for index, model in enumerate(models):
         if model.ByteSize() <= LARGEST_SEED:
-            onnx.save(model, Path(sys.argv[1], f"{index}.onnx"))
+            Path(sys.argv[1], f"{index}.onnx").write_bytes(model.SerializeToString())
 
 
 if __name__ == "__main__":
