@@ -72,7 +72,9 @@ static qm_status prepare_requants(const qm_call *call, const qm_window *window, 
     if (!s->requants)
         return QM_NOMEM(call->err);
     for (size_t at = 0; at < window->out_size; at++) {
-        const size_t divisor = divisor_at(s, at / columns, at % columns);
+        const size_t row = at / columns, divisor = divisor_at(s, row, at % columns);
+        if (row > 0 && s->row_taps[row] == s->row_taps[row - 1])
+            at += columns - 1; /* the row has no new divisor */
         if (s->requants[divisor])
             continue;
         s->requants[divisor] = QM_NEW(arena, qm_requant, 1);
