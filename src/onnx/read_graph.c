@@ -87,7 +87,8 @@ static qm_status read_declaration(qm_scope *s, ProtobufCBinaryData bytes, role a
             return QM_FAIL(err, QM_ERR_FORMAT, "output '%s' is an input that is left out", name);
         qm_graph_add_output(s->graph, value);
     }
-    if (!value)
+    /* An input that is an output too keeps its own declaration, which is more than a hint. */
+    if (!value || (as != INPUT && value->kind == QM_VALUE_INPUT))
         return QM_OK;
     value->declaration = message;
     if (value->kind == QM_VALUE_CONSTANT)

@@ -63,6 +63,21 @@ static qm_neighbours sample_neighbours(const span *s, size_t bin, size_t sample)
     return qm_linear_neighbours(fminf(fmaxf(at, 0), (float)s->size - 1));
 }
 
+typedef struct {
+    size_t first, end;
+} range;
+
+/* Those of a bin that meet the image. A box may be far larger than that. */
+static range samples_inside(const span *s, size_t bin)
+{
+    range inside = {0, s->samples};
+    while (inside.first < inside.end && sample_neighbours(s, bin, inside.first).count == 0)
+        inside.first++;
+    while (inside.first < inside.end && sample_neighbours(s, bin, inside.end - 1).count == 0)
+        inside.end--;
+    return inside;
+}
+
 /* The standard takes the largest weighted corner, not the largest interpolated value. */
 static float largest_corner(const qm_stencil *stencil, const float *plane)
 {
@@ -77,20 +92,24 @@ static void align_bin(const qm_call *call, const span spans[2], bool by_max, con
                       size_t at, float *y)
 {
     const qm_around in = qm_around_axis(call->in[X], 1), out = qm_around_axis(call->out, 1);
-    const size_t columns = qm_dim(call->out, 3), across = spans[COLUMNS].samples;
-    const size_t samples = spans[ROWS].samples * across;
-    for (size_t i = 0; i < samples; i++) {
+    const size_t row = at / qm_dim(call->out, 3), column = at % qm_dim(call->out, 3);
+    const range down = samples_inside(&spans[ROWS], row),
+                across = samples_inside(&spans[COLUMNS], column);
+    const size_t width = across.end - across.first, inside = (down.end - down.first) * width;
+    const size_t samples = spans[ROWS].samples * spans[COLUMNS].samples;
+    for (size_t i = 0; i < inside; i++) {
         qm_stencil stencil;
         qm_stencil_start(&stencil, by_max ? 1 : 1 / (float)samples);
         qm_stencil_add_axis(&stencil, spans[ROWS].size,
-                            sample_neighbours(&spans[ROWS], at / columns, i / across));
+                            sample_neighbours(&spans[ROWS], row, down.first + i / width));
         qm_stencil_add_axis(&stencil, spans[COLUMNS].size,
-                            sample_neighbours(&spans[COLUMNS], at % columns, i % across));
+                            sample_neighbours(&spans[COLUMNS], column, across.first + i % width));
         for (size_t c = 0; c < in.size; c++) {
             const float *plane = image + c * in.inner;
             float *result = &y[c * out.inner + at];
             if (by_max)
-                *result = fmaxf(i ? *result : -INFINITY, largest_corner(&stencil, plane));
+                *result = fmaxf(i > 0 || inside < samples ? *result : -INFINITY,
+                                largest_corner(&stencil, plane));
             else
                 *result += qm_stencil_apply(&stencil, plane);
         }
@@ -125,10 +144,6 @@ static qm_status roi_pool_shape(const qm_call *call)
     QM_REQUIRE(call, bins.count == 2, "pooled_shape needs 2 entries");
     return regions_shape(call, POOL_BOX, bins.items[ROWS], bins.items[COLUMNS]);
 }
-
-typedef struct {
-    size_t first, end;
-} range;
 
 static range bin_range(const qm_call *call, size_t box, int axis, size_t bin)
 {

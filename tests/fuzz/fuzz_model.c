@@ -131,8 +131,15 @@ static bool run_engines(qm_engine *reference, qm_engine *fast, const qm_graph *g
     return ran;
 }
 
+/* The size of the file is as good as a die, and the same on every replay. */
+static qm_isa isa_for(const qm_model *model)
+{
+    const qm_isa isa = (qm_isa)(model->module->file_bytes % QM_ISA_COUNT);
+    return qm_isa_available(isa) ? isa : qm_isa_best();
+}
+
 /* Through the engines themselves, since two sessions would prepare the model twice. */
-static bool run(const qm_model *model, qm_isa isa)
+static bool run(const qm_model *model)
 {
     const qm_threads alone = {0};
     qm_error err = {0};
@@ -143,7 +150,8 @@ static bool run(const qm_model *model, qm_isa isa)
         return false;
     FUZZ_CHECK(qm_engine_create(module, &(qm_engine_config){true, .threads = &alone}, &reference,
                                 &err) == QM_OK &&
-                   qm_engine_create(module, &(qm_engine_config){false, isa, .threads = &alone},
+                   qm_engine_create(module,
+                                    &(qm_engine_config){false, isa_for(model), .threads = &alone},
                                     &fast, &err) == QM_OK,
                "%s", err.message);
     const bool ran = run_engines(reference, fast, module->graph, 2);
@@ -185,7 +193,7 @@ static void use_quantized(const qm_model *model, size_t form, const qm_quantize_
 {
     qm_error err = {0};
     write_and_read(model);
-    if (!run(model, qm_isa_best()))
+    if (!run(model))
         return;
     fuzz_renew_effort();
     if (forms[form].exports)
@@ -268,7 +276,7 @@ void fuzz_one(qm_bytes input)
         return;
     const char *request = request_of(model->module);
     write_and_read(model);
-    const bool ran = run(model, input.size % 4 == 0 ? QM_ISA_SCALAR : qm_isa_best());
+    const bool ran = run(model);
     if (request)
         inspect(model, NULL);
     if (request && ran)

@@ -150,6 +150,13 @@ def tiles(g):
     return g("Conv", g.input([1, 32, 10, 10]), weights, pads=[1] * 4)
 
 
+def windows(g):
+    x = g.conv(g.input([1, 6, 7, 9]), 6, 6, kernel=5, group=6, strides=[2, 1])
+    x = g("ConvTranspose", x, g.weights(6, 3, 2, 3), strides=[2, 2])
+    x = g("Reshape", g("Resize", x, "", [1.0, 1.0, 0.5, 0.5], mode="linear"), [1, 3, -1])
+    return g("Conv", x, g.weights(3, 1, 4), group=3, dilations=[2])
+
+
 def channel_tables(g):
     codes = g("DequantizeLinear", g.input([1, 2, 24, 24], np.uint8), 0.1, np.uint8(9))
     return g("QuantizeLinear", g("PRelu", codes, g.normal(2, 1, 1)), 0.1, np.uint8(9))
@@ -191,16 +198,16 @@ def from_random_graphs(folder):
 
 
 def from_builders(folder):
-    for build in (tiles, channel_tables, channel_scales, decoder_attention):
+    for build in (channel_tables, channel_scales, decoder_attention):
         g = Graph()
         yield g.model(helper.make_empty_tensor_value_info(build(g)))
-    for build in (transformer, attention, recurrent, dense, convolutions):
+    for build in (transformer, attention, recurrent, dense, convolutions, windows, tiles):
         g = Graph()
         path = g.save(folder / f"{build.__name__}.onnx", build(g))
         yield onnx.load(path)
         for flags in MODES:
             yield from quantized(path, *flags)
-        if build in (attention, dense, convolutions):
+        if build not in (transformer, recurrent):
             samples = write_samples(g.samples(2), path.with_suffix(""))
             for target in TARGETS:
                 yield from quantized(

@@ -182,7 +182,20 @@ def long_names_in_calls():
     return model
 
 
+HUGE_POOL = """g (uint8[1, 1, 262144, 262144] x) => (y) <float s = {1}> {
+    d = DequantizeLinear(x, s)
+    p = AveragePool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(d)
+    y = QuantizeLinear(p, s)
+}"""
+HUGE_NORM = """g (float[1, 4000000000] x) => (y) <int64[1] last = {-1}> {
+    squares = Mul(x, x)
+    mean = ReduceMean(squares, last)
+    root = Sqrt(mean)
+    y = Div(x, root)
+}"""
 COSTLY_TO_RUN = {
+    "a huge pool": (lambda: parse(HUGE_POOL), 128),
+    "a huge norm without a scale": (lambda: parse(HUGE_NORM), 128),
     "a huge constant": (lambda: filled(2**18, 2**18), 128),
     "a huge input": (lambda: parse("g (float[65536, 65536] x) => (y) { y = Relu(x) }"), 128),
     "constant loops": (lambda: parse(NESTED_LOOPS), 128),
@@ -220,3 +233,13 @@ def test_tensors_cannot_multiply_their_external_data(qmill, tmp_path):
         tensor.external_data.add(key="offset", value="1")  # which has to be copied, to align it
     done = capped(qmill, 768, "inspect", write(model, tmp_path))
     assert "repeat their files' bytes" in done.stderr
+
+
+def test_a_box_costs_no_more_than_its_part_of_the_image(qmill, tmp_path):
+    text = """g () => (y)
+    <float[1, 1, 1, 1] x = {1}, float[1, 4] box = {0, 0, 120000, 120000}, int64[1] image = {0}> {
+        y = RoiAlign<output_height = 30, output_width = 30, mode = "max">(x, box, image)
+    }"""
+    done = capped(qmill, 128, "run", write(parse(text), tmp_path), "-o", tmp_path / "y.npz")
+    assert done.returncode == 0, done.stderr
+    assert np.load(tmp_path / "y.npz")["y"].ravel().tolist() == [1] + [0] * 899
