@@ -63,6 +63,15 @@ static void put_dot(FILE *out, const frame *f, size_t index, const qm_layer_repo
            qm_decibels_text(layer->own_sqnr_db).text, qm_decibels_text(layer->sqnr_db).text);
 }
 
+static size_t rank_of(const qm_layer_report *layer, const qm_layer_report *const *marked,
+                      size_t count)
+{
+    size_t rank = 0;
+    while (rank < count && marked[rank] != layer)
+        rank++;
+    return rank;
+}
+
 void qm_put_error_chart(FILE *out, const qm_comparison *comparison,
                         const qm_layer_report *const *marked, size_t marked_count)
 {
@@ -77,26 +86,39 @@ void qm_put_error_chart(FILE *out, const qm_comparison *comparison,
     for (size_t i = 0; i < f.count; i++)
         qm_put(out, "%.1f,%.1f ", x_of(&f, i), y_of(&f, comparison->layers[i]->sqnr_db));
     qm_put(out, "\"/>\n<g class=\"own\" fill=\"currentColor\">\n");
-    double free_from = 0; /* where the next number has room */
     for (size_t i = 0; i < f.count; i++) {
         const qm_layer_report *layer = comparison->layers[i];
-        size_t rank = 0;
-        while (rank < marked_count && marked[rank] != layer)
-            rank++;
-        put_dot(out, &f, i, layer, rank < marked_count ? 4.5 : f.count > CROWDED ? 1.2 : 2.5);
+        const bool is_marked = rank_of(layer, marked, marked_count) < marked_count;
+        put_dot(out, &f, i, layer, is_marked ? 4.5 : f.count > CROWDED ? 1.2 : 2.5);
+    }
+    double free_from = 0; /* where the next number has room */
+    for (size_t i = 0; i < f.count; i++) {
+        const size_t rank = rank_of(comparison->layers[i], marked, marked_count);
         if (rank == marked_count)
             continue;
         const double x = fmax(x_of(&f, i), free_from);
-        qm_put(out, "<text x=\"%.1f\" y=\"%.1f\" text-anchor=\"middle\">%zu</text>\n", x,
-               y_of(&f, layer->own_sqnr_db) - 8, rank + 1);
+        qm_put(out, "<text class=\"rank\" x=\"%.1f\" y=\"%.1f\">%zu</text>\n", x,
+               y_of(&f, comparison->layers[i]->own_sqnr_db) - 8, rank + 1);
         free_from = x + LABEL_WIDTH;
     }
     qm_put(out, "</g></svg>\n");
 }
 
+typedef enum { CODED, CLIPPED, UNNOTICED, BIN_KINDS } bin_kind;
+
+static bin_kind kind_of_bin(const qm_layer_detail *layer, int bin)
+{
+    const double place = (bin - QM_SIDE_BINS + 0.5) / (QM_SHOWN_BINS - 2 * QM_SIDE_BINS),
+                 value = layer->report.low + place * (layer->report.high - layer->report.low);
+    if (place > 0 && place < 1)
+        return CODED;
+    return value < layer->counted.min || value > layer->counted.max ? UNNOTICED : CLIPPED;
+}
+
 void qm_put_histogram(FILE *out, const qm_layer_detail *layer)
 {
     enum { BAR = 3, TALLEST = 80, CAPTION = 18 };
+    static const char *const styles[BIN_KINDS] = {"sum", "bad", "soft"};
     double most = 1;
     for (size_t i = 0; i < QM_SHOWN_BINS; i++)
         most = fmax(most, (double)layer->bins[i]);
@@ -104,11 +126,10 @@ void qm_put_histogram(FILE *out, const qm_layer_detail *layer)
            "<svg viewBox=\"0 0 %d %d\" role=\"img\" aria-label=\"Histogram of the values\">"
            "<path class=\"rule\" d=\"M0 %dH%d\"/>",
            QM_SHOWN_BINS * BAR, TALLEST + CAPTION, TALLEST, QM_SHOWN_BINS * BAR);
-    for (int clipped = 0; clipped < 2; clipped++) {
-        qm_put(out, "<path class=\"%s\" fill=\"currentColor\" d=\"", clipped ? "bad" : "sum");
+    for (bin_kind kind = CODED; kind < BIN_KINDS; kind++) {
+        qm_put(out, "<path class=\"%s\" fill=\"currentColor\" d=\"", styles[kind]);
         for (int i = 0; i < QM_SHOWN_BINS; i++)
-            if (layer->bins[i] &&
-                (i < QM_SIDE_BINS || i >= QM_SHOWN_BINS - QM_SIDE_BINS) == clipped)
+            if (layer->bins[i] && kind_of_bin(layer, i) == kind)
                 qm_put(out, "M%d %dv-%.1fh%dV%dz", i * BAR, TALLEST,
                        TALLEST * log1p((double)layer->bins[i]) / log1p(most), BAR, TALLEST);
         qm_put(out, "\"/>");

@@ -59,9 +59,18 @@ static qm_status flip_layout(pair *p, qm_error *err)
 
 static float decode(const pair *p, const qm_tensor *codes, size_t i)
 {
-    const int64_t code =
-        codes->dtype == QM_UINT8 ? ((const uint8_t *)codes->data)[i] : qm_tensor_int(codes, i);
-    return qm_decode((int32_t)code, p->is.affine);
+    if (codes->dtype == QM_UINT8)
+        return qm_decode(((const uint8_t *)codes->data)[i], p->is.affine);
+    return (float)(qm_tensor_double(codes, i) - p->is.affine.zero_point) * p->is.affine.scale;
+}
+
+static void encode(const pair *p, const qm_tensor *codes, size_t i, float value)
+{
+    if (codes->dtype == QM_UINT8)
+        ((uint8_t *)codes->data)[i] = (uint8_t)qm_encode(value, p->is.affine, &p->is.format);
+    else
+        qm_store_double(codes->dtype, codes->data, i,
+                        qm_code_for(value, p->is.affine, &p->is.format, QM_ROUND_HALF_EVEN));
 }
 
 static float counted(const pair *p, float value)
@@ -69,9 +78,9 @@ static float counted(const pair *p, float value)
     return QM_MIN(QM_MAX(value, p->is.counted.min), p->is.counted.max);
 }
 
-static float leaked(const pair *p, float value)
+static double as_read(const pair *p, float value)
 {
-    return value < 0 ? value * p->is.leak : value;
+    return qm_respond(p->is.response, value);
 }
 
 static void add_plain(const pair *p, const qm_tensor *codes, size_t count, qm_noise *sums)
@@ -79,7 +88,7 @@ static void add_plain(const pair *p, const qm_tensor *codes, size_t count, qm_no
     const float *wanted = p->kept.data;
     qm_noise noise = *sums;
     for (size_t i = 0; i < count; i++)
-        qm_noise_add(&noise, leaked(p, counted(p, wanted[i])), leaked(p, decode(p, codes, i)));
+        qm_noise_add(&noise, as_read(p, counted(p, wanted[i])), as_read(p, decode(p, codes, i)));
     *sums = noise;
 }
 
@@ -90,7 +99,7 @@ static void add_equalized(const pair *p, const qm_tensor *codes, size_t count, s
     for (size_t i = 0, c = 0; i < count; c = c + 1 < p->channels ? c + 1 : 0) {
         fit *f = &fits[c];
         for (const size_t end = QM_MIN(i + run, count); i < end; i++) {
-            const double x = leaked(p, wanted[i]), y = leaked(p, decode(p, codes, i));
+            const double x = as_read(p, wanted[i]), y = as_read(p, decode(p, codes, i));
             if (y > p->is.counted.min || x > 0)
                 *f = (fit){f->wanted + x * x, f->both + x * y, f->got + y * y};
         }
@@ -110,11 +119,9 @@ static double decibels_of(const pair *p, const tally *t)
 /* Notes where a value of the float model falls among the codes. */
 static void note(pair *p, float value)
 {
-    const qm_format *format = &p->is.format;
-    const float codes = (float)(format->max - format->min + 1),
-                place = (value / p->is.affine.scale +
-                         (float)(p->is.affine.zero_point - format->min) + 0.5F) /
-                        codes,
+    const float step = p->is.affine.scale,
+                place = (value - p->is.coded.min + step / 2) /
+                        (p->is.coded.max - p->is.coded.min + step),
                 bin = QM_SIDE_BINS + place * (QM_SHOWN_BINS - 2 * QM_SIDE_BINS);
     p->range = (qm_bounds){QM_MIN(value, p->range.min), QM_MAX(value, p->range.max)};
     p->count++;
@@ -133,13 +140,9 @@ static void correct(pair *p, const qm_tensor *codes, size_t real, size_t run)
         const float factor = f && f->wanted > 0 ? (float)(f->both / f->wanted) : 1;
         for (const size_t end = QM_MIN(i + run, count); i < end; i++) {
             const float value = wanted[i] * factor;
-            const int32_t code = qm_encode(value, p->is.affine, &p->is.format);
             if (i < real && !isnan(value))
                 note(p, value);
-            if (codes->dtype == QM_UINT8)
-                ((uint8_t *)codes->data)[i] = (uint8_t)code;
-            else
-                qm_store_int(codes->dtype, codes->data, i, code);
+            encode(p, codes, i, value);
         }
     }
 }
@@ -242,11 +245,12 @@ static const qm_layer_detail *describe(const pair *p, qm_arena *arena)
         .clipped = p->count ? 100.0 * (double)p->clipped / (double)p->count : 0,
         .min = p->count ? p->range.min : 0,
         .max = p->count ? p->range.max : 0,
-        .low = qm_decode(p->is.format.min, p->is.affine),
-        .high = qm_decode(p->is.format.max, p->is.affine)};
+        .low = p->is.coded.min,
+        .high = p->is.coded.max};
     if (!detail || !report.name || !report.node || !report.op)
         return NULL;
     detail->report = report;
+    detail->counted = p->is.counted;
     memcpy(detail->bins, p->bins, sizeof p->bins);
     return list_neighbours(detail, p->is.original, arena) ? detail : NULL;
 }

@@ -5,6 +5,7 @@
 #define QM_ANALYZE_LAYERS_H
 
 #include "data/data.h"
+#include "kernels/kernels.h"
 #include "ops/interpret.h"
 
 /* The codes span all bins but so many at each end, the outermost of which take all that lies
@@ -15,6 +16,7 @@ enum { QM_SHOWN_BINS = 96, QM_SIDE_BINS = 16 };
 typedef struct {
     qm_layer_report report;
     uint64_t bins[QM_SHOWN_BINS];
+    qm_bounds counted;             /* clipping beyond these does no harm */
     const char *const *neighbours; /* the nodes that make its inputs, make it and read it */
     size_t neighbour_count;
 } qm_layer_detail;

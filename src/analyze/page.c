@@ -36,6 +36,8 @@ static const char head[] =
     ".card,pre{background:var(--card);border-radius:6px;padding:12px}.card p{font-size:13px}"
     ".card{display:flex;flex-direction:column}.card svg{margin-top:auto}pre{white-space:pre-wrap}\n"
     "svg{width:100%;display:block}svg text{font-size:12px;fill:var(--soft)}"
+    "svg .rank{font-weight:700;text-anchor:middle;fill:var(--ink);stroke:var(--paper);"
+    "stroke-width:4px;paint-order:stroke}\n"
     ".rule{stroke:var(--line)}.sum{color:var(--sum)}.own{color:var(--own)}\n"
     "</style></head><body>\n";
 
@@ -108,10 +110,13 @@ static void put_network(const page *p)
 
 static void put_worst(const page *p)
 {
-    qm_put(p->out,
-           "<h2>The worst layers</h2>\n<p class=\"soft\">The float model's values other than "
-           "zero, counted on a log scale. The codes end at the dashed lines.</p>\n"
-           "<div class=\"cards\">\n");
+    qm_put(
+        p->out,
+        "<h2>The worst layers</h2>\n<p class=\"soft\">The float model's values other than "
+        "zero, counted on a log scale. The codes end at the dashed lines. "
+        "<b class=\"bad\">Red</b> is clipped; <b>grey</b> is too, but the next operator hides that."
+        "</p>\n"
+        "<div class=\"cards\">\n");
     for (size_t i = 0; i < p->worst_count; i++) {
         const qm_layer_report *layer = p->worst[i];
         qm_put(p->out, "<div class=\"card\"><h3>%zu. ", i + 1);

@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "engine/integer/integer.h"
 #include "ops/layer.h"
 #include "quant/equalize.h"
-#include "quant/saturation.h"
 #include "quant/smooth.h"
 
 /* NULL unless the main graph still computes, or takes, a value of this name. */
@@ -48,16 +48,36 @@ static const qm_value *find_original(const qm_module *original, const qm_node *e
         if (found)
             return found;
     }
-    const char *name = qm_node_input(encoder, 0)->name;
+    const qm_value *input = qm_node_input(encoder, 0);
+    if (qm_node_is(input->producer, "Sum") && input->producer->input_count == 1) /* a guard */
+        input = qm_node_input(input->producer, 0);
+    const char *name = input->name;
     const qm_value *found = find_live(original, name);
     return found ? found : find_unscaled(original, name, arena, rescaled);
 }
 
-static qm_bounds counted_range(const qm_value *value, qm_affine affine, qm_dtype dtype)
+/* The engine keeps signed codes as unsigned ones, under another name. */
+static const qm_value *find_codes(const qm_module *quantized, const char *name, qm_dtype stored,
+                                  qm_arena *arena)
+{
+    const char *twin = stored == QM_INT8 || stored == QM_INT4
+                           ? qm_arena_printf(arena, "%s" QM_UNSIGNED_SUFFIX, name)
+                           : NULL;
+    const qm_value *found = twin ? find_live(quantized, twin) : NULL;
+    return found ? found : find_live(quantized, name);
+}
+
+static qm_bounds coded_range(const qm_format *format, qm_affine affine)
+{
+    if (!qm_dtype_is_float(format->dtype))
+        return (qm_bounds){qm_decode(format->min, affine), qm_decode(format->max, affine)};
+    const float largest = (float)qm_dtype_largest(format->dtype) * affine.scale;
+    return (qm_bounds){-largest, largest};
+}
+
+static qm_bounds counted_range(const qm_value *value, qm_bounds coded)
 {
     const qm_saturation saturation = qm_saturation_of(value, INFINITY);
-    const qm_format format = qm_format_of(dtype);
-    const qm_bounds coded = {qm_decode(format.min, affine), qm_decode(format.max, affine)};
     qm_bounds bounds = saturation.bounds;
     /* With an addend, where saturation starts differs from element to element. */
     if (isfinite(bounds.min))
@@ -74,20 +94,27 @@ bool qm_find_counterparts(const qm_node *encoder, const qm_module *original,
     if (!qm_node_is(encoder, "QuantizeLinear") || !qm_node_input(encoder, 0) ||
         !encoder->output_count || !encoder->outputs[0] || !qm_tensor_affine(encoder, &out->affine))
         return false;
-    out->original = find_original(original, encoder, arena, &out->rescaled);
-    out->codes = find_live(quantized, encoder->outputs[0]->name);
-    if (!out->original || !out->codes || !qm_dtype_is_float(out->original->tensor.dtype) ||
-        qm_dtype_is_float(out->codes->tensor.dtype))
-        return false;
-    /* The engine may have shifted the codes to another type. */
     const qm_value *zero_point = qm_node_input(encoder, 2);
     const qm_dtype stored = zero_point ? zero_point->tensor.dtype
                                        : (qm_dtype)qm_attr_int(encoder, "output_dtype", QM_UINT8);
-    out->format = qm_format_of(out->codes->tensor.dtype);
-    out->affine.zero_point += out->format.min - qm_format_of(stored).min;
-    out->counted = counted_range(out->original, out->affine, out->format.dtype);
+    out->original = find_original(original, encoder, arena, &out->rescaled);
+    out->codes = find_codes(quantized, encoder->outputs[0]->name, stored, arena);
+    if (!out->original || !out->codes || !qm_dtype_is_float(out->original->tensor.dtype))
+        return false;
+    /* The engine may have widened the codes, and shifted them to an unsigned type. */
+    const qm_dtype held = out->codes->tensor.dtype;
+    out->format = qm_format_of(stored);
+    const int32_t shift = held == QM_UINT8 && out->format.min < 0 ? -INT8_MIN : 0;
+    out->format.dtype = held;
+    out->format.min += shift;
+    out->format.max += shift;
+    out->affine.zero_point += shift;
+    out->coded = coded_range(&out->format, out->affine);
+    out->counted = counted_range(out->original, out->coded);
+    /* A channel's factor passes through no other curve. */
     const qm_node *reader = qm_value_sole_reader(out->original);
-    out->leak = qm_node_is(reader, "LeakyRelu") ? qm_attr_float(reader, "alpha", 0.01F) : 1;
+    if (!out->rescaled || qm_node_is(reader, "LeakyRelu") || qm_node_is(reader, "PRelu"))
+        out->response = qm_response_of(out->original);
     return true;
 }
 

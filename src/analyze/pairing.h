@@ -4,6 +4,7 @@
 
 #include "graph/module.h"
 #include "kernels/kernels.h"
+#include "quant/saturation.h"
 #include "scheme/format.h"
 
 /* Along which axis each channel of the quantized tensor has a factor of its own. */
@@ -14,12 +15,13 @@ typedef struct {
     qm_affine affine;
     qm_format format;
     qm_rescaling rescaled;
+    qm_bounds coded;   /* what the first and the last code stand for */
     qm_bounds counted; /* what is clipped beyond these is no error, since no reader would notice */
-    float leak;        /* by how much its reader multiplies what is negative */
+    qm_response response; /* of its readers, after which the error is measured */
 } qm_counterparts;
 
 /* `encoder` is a node of the quantized model as it was read; the two modules are prepared for the
- * engines. False unless it makes integer codes of a tensor that both have. */
+ * engines. False unless it makes codes, with one scale, of a tensor that both have. */
 bool qm_find_counterparts(const qm_node *encoder, const qm_module *original,
                           const qm_module *quantized, qm_arena *arena, qm_counterparts *out);
 

@@ -32,6 +32,48 @@ def decibels(wanted, got):
     return 10 * np.log10(np.square(wanted, dtype=float).sum() / np.square(wanted - got).sum())
 
 
+def values_of(path, name, samples):
+    model = onnx.load(path)
+    model.graph.output.append(onnx.ValueInfoProto(name=name))
+    return np.stack([run[name] for run in run_ort(model, samples)])
+
+
+def layers_of(qmill, model, quantized):
+    report = qmill.json("compare", model, quantized, "--data", model.with_suffix(".calib"))
+    return {layer["name"]: layer for layer in report["layers"]}
+
+
+@pytest.mark.parametrize("target", ["xnnpack", "trt_int8", "ppl_cuda_int4", "trt_fp8"])
+def test_signed_narrow_and_float_codes_are_measured_too(qmill, tmp_path, target):
+    g = Graph()
+    middle = g("Gemm", g.input([50, 16]), np.eye(16))
+    model, samples = g.save(tmp_path / "model.onnx", g("Gemm", middle, np.eye(16))), g.samples(2)
+    quantized = quantize(qmill, model, samples, "--target", target, "--effort", "fast")
+    layers = layers_of(qmill, model, quantized)
+    exact, rounded = (
+        values_of(model, middle, samples),
+        values_of(quantized, "x0_dequantized", samples),
+    )
+    for name in ("x0", middle):
+        figures = layers[name]["sqnr_db"], layers[name]["own_sqnr_db"]
+        assert figures == pytest.approx([decibels(exact, rounded)] * 2, abs=0.02)
+        assert layers[name]["clipped"] == 0
+        assert (
+            layers[name]["low"] - 1e-6 < rounded.min() < rounded.max() < layers[name]["high"] + 1e-6
+        )
+
+
+def test_the_error_is_what_the_next_activation_lets_through(qmill, tmp_path):
+    g = Graph()
+    x = g("Gemm", g.input([200, 8]), np.eye(8) * 5, np.full(8, -5.0))
+    model = g.save(tmp_path / "model.onnx", g("Gemm", g("Mul", x, g("Sigmoid", x)), np.eye(8)))
+    quantized = quantize(qmill, model, samples := g.samples(4))
+    exact, rounded = (values_of(each, x, samples) for each in (model, quantized))
+    wanted = decibels(exact / (1 + np.exp(-exact)), rounded / (1 + np.exp(-rounded)))
+    assert wanted > decibels(exact, rounded) + 10
+    assert layers_of(qmill, model, quantized)[x]["sqnr_db"] == pytest.approx(wanted, abs=0.1)
+
+
 def test_each_layers_figures_are_those_of_numpy(qmill, tmp_path):
     g = Graph()
     first = g("Relu", g("Gemm", g.input([50, 16]), g.normal(16, 16), g.normal(16)))

@@ -9,7 +9,9 @@
 qm_status qm_restate_conversions(qm_module *module, qm_error *err);
 /* Moves what activations have by channel, scales and batch norms, into the scales of weights. */
 qm_status qm_weigh_channels(qm_module *module, qm_error *err);
-/* Turns int8 activations into uint8, which is what the kernels take. It is exact. */
+/* Turns int8 activations into uint8, which is what the kernels take. It is exact. The names
+ * of the new tensors end in the suffix. */
+#define QM_UNSIGNED_SUFFIX "_codes"
 qm_status qm_make_codes_unsigned(qm_module *module, qm_error *err);
 /* Turns a Sub of two activations into an Add, where that is done in integers. */
 qm_status qm_add_opposites(qm_module *module, qm_error *err);

@@ -27,7 +27,7 @@ static void read_twin(qm_node *node, size_t input, qm_value **twins)
 {
     qm_value *codes = qm_node_input(node, input);
     if (!twins[codes->id]) {
-        twins[codes->id] = qm_add_value_like(codes, "_codes", QM_UINT8);
+        twins[codes->id] = qm_add_value_like(codes, QM_UNSIGNED_SUFFIX, QM_UINT8);
         add_shift(node->graph, node, codes, twins[codes->id]);
     }
     qm_node_set_input(node, input, twins[codes->id]);
@@ -39,7 +39,7 @@ static void write_twins(qm_node *node, qm_value **twins)
         qm_value *codes = node->outputs[i];
         if (!is_signed(codes))
             continue;
-        twins[codes->id] = qm_add_value_like(codes, "_codes", QM_UINT8);
+        twins[codes->id] = qm_add_value_like(codes, QM_UNSIGNED_SUFFIX, QM_UINT8);
         qm_node_set_output(node, i, twins[codes->id]);
         add_shift(node->graph, node->next, twins[codes->id], codes);
     }
