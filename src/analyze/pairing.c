@@ -34,6 +34,22 @@ static const qm_value *find_unscaled(const qm_module *original, const char *name
     return found;
 }
 
+/* A Sum of one input keeps ONNX Runtime from fusing across it. */
+static const qm_value *past_guard(const qm_value *value)
+{
+    return qm_node_is(value->producer, "Sum") && value->producer->input_count == 1
+               ? qm_node_input(value->producer, 0)
+               : value;
+}
+
+/* The Clip by which a format has fewer codes than its type, or NULL. */
+static const qm_node *clip_before(const qm_node *encoder)
+{
+    const qm_value *input = past_guard(qm_node_input(encoder, 0));
+    return qm_node_is(input->producer, "Clip") && strstr(input->name, "_clipped") ? input->producer
+                                                                                  : NULL;
+}
+
 /* qmill leaves a tensor's name on the far side of its conversions; other tools on the near side. */
 static const qm_value *find_original(const qm_module *original, const qm_node *encoder,
                                      qm_arena *arena, qm_rescaling *rescaled)
@@ -48,10 +64,9 @@ static const qm_value *find_original(const qm_module *original, const qm_node *e
         if (found)
             return found;
     }
-    const qm_value *input = qm_node_input(encoder, 0);
-    if (qm_node_is(input->producer, "Sum") && input->producer->input_count == 1) /* a guard */
-        input = qm_node_input(input->producer, 0);
-    const char *name = input->name;
+    const qm_value *input = past_guard(qm_node_input(encoder, 0));
+    const qm_node *clip = clip_before(encoder);
+    const char *name = clip ? past_guard(qm_node_input(clip, 0))->name : input->name;
     const qm_value *found = find_live(original, name);
     return found ? found : find_unscaled(original, name, arena, rescaled);
 }
@@ -65,6 +80,24 @@ static const qm_value *find_codes(const qm_module *quantized, const char *name, 
                            : NULL;
     const qm_value *found = twin ? find_live(quantized, twin) : NULL;
     return found ? found : find_live(quantized, name);
+}
+
+/* The engine may have widened the codes, and shifted them to an unsigned type. */
+static void set_format(qm_counterparts *out, const qm_node *encoder, qm_dtype stored)
+{
+    qm_format format = qm_format_of(stored);
+    format.dtype = out->codes->tensor.dtype;
+    const int32_t shift = format.dtype == QM_UINT8 && format.min < 0 ? -INT8_MIN : 0;
+    format.min += shift;
+    format.max += shift;
+    out->affine.zero_point += shift;
+    out->format = format;
+    const qm_node *clip = clip_before(encoder);
+    float low, high;
+    if (clip && qm_clamp_bounds(clip, &low, &high)) {
+        out->format.min = qm_encode(low, out->affine, &format);
+        out->format.max = qm_encode(high, out->affine, &format);
+    }
 }
 
 static qm_bounds coded_range(const qm_format *format, qm_affine affine)
@@ -101,14 +134,7 @@ bool qm_find_counterparts(const qm_node *encoder, const qm_module *original,
     out->codes = find_codes(quantized, encoder->outputs[0]->name, stored, arena);
     if (!out->original || !out->codes || !qm_dtype_is_float(out->original->tensor.dtype))
         return false;
-    /* The engine may have widened the codes, and shifted them to an unsigned type. */
-    const qm_dtype held = out->codes->tensor.dtype;
-    out->format = qm_format_of(stored);
-    const int32_t shift = held == QM_UINT8 && out->format.min < 0 ? -INT8_MIN : 0;
-    out->format.dtype = held;
-    out->format.min += shift;
-    out->format.max += shift;
-    out->affine.zero_point += shift;
+    set_format(out, encoder, stored);
     out->coded = coded_range(&out->format, out->affine);
     out->counted = counted_range(out->original, out->coded);
     /* A channel's factor passes through no other curve. */

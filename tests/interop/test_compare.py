@@ -43,7 +43,7 @@ def layers_of(qmill, model, quantized):
     return {layer["name"]: layer for layer in report["layers"]}
 
 
-@pytest.mark.parametrize("target", ["xnnpack", "trt_int8", "ppl_cuda_int4", "trt_fp8"])
+@pytest.mark.parametrize("target", ["xnnpack", "trt_int8", "ncnn_int8", "ppl_cuda_int4", "trt_fp8"])
 def test_signed_narrow_and_float_codes_are_measured_too(qmill, tmp_path, target):
     g = Graph()
     middle = g("Gemm", g.input([50, 16]), np.eye(16))
@@ -61,6 +61,26 @@ def test_signed_narrow_and_float_codes_are_measured_too(qmill, tmp_path, target)
         assert (
             layers[name]["low"] - 1e-6 < rounded.min() < rounded.max() < layers[name]["high"] + 1e-6
         )
+
+
+def test_a_format_with_fewer_codes_than_its_type_clips_at_their_end(qmill, tmp_path):
+    g = Graph()
+    model = g.save(tmp_path / "model.onnx", g("Gemm", g.input([50, 16]), np.eye(16)))
+    (recipe := tmp_path / "six.yaml").write_text(
+        "version: 1\noverrides: [{op: Gemm, activation_bits: 6}]"
+    )
+    quantized = quantize(
+        qmill, model, samples := g.samples(2), "--recipe", recipe, "--effort", "fast"
+    )
+    write_samples([{"x0": each["x0"] * 2} for each in samples], model.with_suffix(".calib"))
+    layer, x = (
+        layers_of(qmill, model, quantized)["x0"],
+        2 * np.stack([each["x0"] for each in samples]),
+    )
+    step = constants(onnx.load(quantized))["x0_scale"]
+    assert layer["high"] - layer["low"] == pytest.approx(63 * step)
+    beyond = (x < layer["low"] - step / 2) | (x > layer["high"] + step / 2)
+    assert layer["clipped"] == pytest.approx(100 * beyond.mean()) and beyond.any()
 
 
 def test_the_error_is_what_the_next_activation_lets_through(qmill, tmp_path):
