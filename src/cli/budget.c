@@ -87,12 +87,17 @@ static phrase reached(const cli *c, const qm_budget_report *budget)
 
 void print_budget(const cli *c, const qm_budget_report *budget)
 {
-    printf("budget       met with %s; %zu operators have another width\n", reached(c, budget).text,
-           budget->changed);
-    printf("cost         %.0f%% of the multiply-accumulates are in int8; a run takes %.3g ms, and "
-           "%.3g "
-           "without the budget\nrecipe       ",
-           budget->int8_macs, budget->ms, budget->plain_ms);
+    printf("budget       met with %s", reached(c, budget).text);
+    if (budget->changed == 0)
+        printf(", without any change\n");
+    else
+        printf(", by giving %s to %zu operator%s\n",
+               c->values[FLAG_MAX_BYTES] ? "4-bit weights" : "more bits", budget->changed,
+               budget->changed == 1 ? "" : "s");
+    printf("cost         %.0f%% of the multiply-accumulates are on 8 bits or fewer\n",
+           budget->int8_macs);
+    printf("%13sa run takes %.3g ms, and %.3g ms without the budget\nrecipe       ", "", budget->ms,
+           budget->plain_ms);
     print_text(recipe_path(c).text, 0);
     putchar('\n');
 }
@@ -108,8 +113,11 @@ json_t *json_budget(const cli *c, const qm_budget_report *budget)
 
 exit_code budget_missed(const cli *c, const qm_budget_report *budget)
 {
-    complain("the budget cannot be met: the closest is %s. No model was written; --recipe %s in "
+    const char *why = c->values[FLAG_MAX_BYTES] && budget->changed == 0
+                          ? ", and no layer gets smaller with 4-bit weights for this target"
+                          : "";
+    complain("the budget cannot be met: the closest is %s%s. No model was written; --recipe %s in "
              "place of the budget gives that one",
-             reached(c, budget).text, recipe_path(c).text);
+             reached(c, budget).text, why, recipe_path(c).text);
     return EXIT_BUDGET_MISSED;
 }

@@ -27,9 +27,19 @@ static exit_code print_as_json(const cli *c, const qm_quantize_report *report)
         report->budget ? json_budget(c, report->budget) : NULL));
 }
 
+/* A reason may end in the line of a recipe, and a budget's recipe has one for each layer. */
+static size_t length_without_line(const char *reason)
+{
+    const char *colon = strrchr(reason, ':');
+    return colon && !colon[1 + strspn(colon + 1, "0123456789")] ? (size_t)(colon - reason)
+                                                                : strlen(reason);
+}
+
 static bool alike(const qm_node_report *a, const qm_node_report *b)
 {
-    return strcmp(a->op, b->op) == 0 && strcmp(a->reason, b->reason) == 0;
+    const size_t length = length_without_line(a->reason);
+    return strcmp(a->op, b->op) == 0 && length == length_without_line(b->reason) &&
+           strncmp(a->reason, b->reason, length) == 0;
 }
 
 /* One line for each operator and reason. */

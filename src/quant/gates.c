@@ -165,3 +165,12 @@ qm_status qm_equalize_gates(qm_dispatch *dispatch, const qm_calibration *calibra
             QM_TRY(isolate(dispatch, g, seen[g->input->id].peaks, seen[g->output->id].peaks, err));
     return QM_OK;
 }
+
+const qm_unit *qm_unit_before_gate(const qm_dispatch *dispatch, const qm_unit *reader)
+{
+    const qm_node *first = reader->has_weights ? qm_node_input(reader->root, 0)->producer : NULL,
+                  *node = first;
+    while (node && qm_decision_of(dispatch, node)->reason == reason)
+        node = qm_node_input(node, 0)->producer;
+    return node && node != first ? qm_decision_of(dispatch, node)->unit : NULL;
+}

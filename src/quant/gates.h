@@ -10,4 +10,7 @@
 qm_status qm_equalize_gates(qm_dispatch *dispatch, const qm_calibration *calibration,
                             qm_error *err);
 
+/* If the unit reads such a gate, the one before it; else NULL. It takes both to keep the gate. */
+const qm_unit *qm_unit_before_gate(const qm_dispatch *dispatch, const qm_unit *reader);
+
 #endif

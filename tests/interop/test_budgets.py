@@ -140,6 +140,65 @@ def test_a_size_budget_narrows_the_layers_that_matter_least(products, flags):
 
 
 @pytest.mark.parametrize("flags", [(), WEIGHT_ONLY])
+def test_a_size_budget_keeps_the_bits_that_the_recipe_states(products, flags, tmp_path):
+    (base := tmp_path / "base.yaml").write_text(
+        "version: 1\noverrides: [{name: matmul2, weight_bits: 8}]"
+    )
+    size = products.qmill.json(*products.words(*flags))["bytes_after"]
+    report = products.meet(("--max-bytes", size - 5000), *flags, base=("--recipe", base))
+    assert report["budget"]["changed"] == 1 and products.recipe.read_text().count("matmul2") == 1
+
+
+def test_a_size_budget_spares_a_layer_that_a_larger_one_makes_needless(qmill, tmp_path):
+    """The small product loses less for each weight, but does not save enough."""
+    g = Graph()
+    small = g("MatMul", g.input([24, 64]), g.normal(64, 128) * 0.75)
+    large = g("MatMul", g.input([24, 192]), g.normal(192, 128))
+    case = Case(qmill, tmp_path, g, g("Sum", small, large))
+    narrow = qmill.json(*case.words("--weights", "int4"))["bytes_after"]
+    case.meet(("--max-bytes", narrow + 64 * 128 // 2 + 500))
+    assert "matmul0" not in case.recipe.read_text()
+
+
+@pytest.mark.parametrize("target", ["trt_int8", "trt_fp8"])
+def test_a_size_budget_says_that_the_target_has_nothing_smaller(products, target):
+    words = products.words("--max-bytes", "50kB", "--target", target)
+    assert "no layer gets smaller" in products.qmill.fails(*words, status=3)
+
+
+def test_a_target_without_eight_bits_keeps_a_layer(products):
+    report = products.meet(("--min-sqnr", 50), "--target", "ppl_cuda_int4")
+    assert report["layers_quantized"] == 1 and "weight_bits" not in products.recipe.read_text()
+
+
+def test_the_layers_around_a_float_gate_are_raised_together(qmill, tmp_path):
+    """The costly first layer would lose its equalization if only the second were raised."""
+    g = Graph()
+    sizes = np.float32([30] + [0.3] * 15).reshape(16, 1, 1, 1)
+    x = g("Conv", g.input([1, 64, 8, 8]), g.weights(16, 64, 3, 3) * sizes)
+    x = g("Conv", g("HardSwish", x), np.ones((16, 1, 1, 1)) / sizes, np.full(16, 100.0), group=16)
+    x = g("Conv", x, np.eye(16).reshape(16, 16, 1, 1), np.full(16, -100.0))
+    case = Case(qmill, tmp_path, g, g.conv(g.conv(x, 16, 16), 16, 16))
+    plain = qmill.json(*case.words())
+    assert any("differ too much" in each["reason"] for each in plain["left_float"])
+    report = case.meet(("--min-sqnr", 25))
+    assert {"conv0", "conv2"} <= {each["node"] for each in report["left_float"]}
+    assert report["layers_quantized"] == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "share"), [((), 100), (("--weights", "fp16"), 0), (("--standard-ops",), 0)]
+)
+def test_products_of_floats_do_not_count_as_int8(products, flags, share):
+    assert products.meet(("--min-sqnr", 20), *WEIGHT_ONLY, *flags)["budget"]["int8_macs"] == share
+
+
+def test_the_summary_has_one_line_for_the_layers_that_were_raised(fragile):
+    summary = fragile.qmill(*fragile.words("--min-sqnr", 25)).stdout
+    assert "more bits to 2 operators" in summary and "left float   2 Conv" in summary
+
+
+@pytest.mark.parametrize("flags", [(), WEIGHT_ONLY])
 def test_four_bit_weights_are_raised_to_eight_first(products, flags):
     report = products.meet(("--min-sqnr", 30), "--weights", "int4", *flags)
     assert products.recipe.read_text().splitlines()[2:] == ['- {name: ["matmul1"], weight_bits: 8}']

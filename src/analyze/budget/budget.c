@@ -6,7 +6,7 @@
 #include "quant/work.h"
 
 enum { FEWEST_TO_HOLD_ASIDE = 8, MOST_UNDONE = 3, MOST_RETRIES = 6 };
-/* Of the time that the chosen rungs add, the share that makes one worth trying without. */
+/* Of the cost of the chosen rungs, the share that makes one worth trying without. */
 static const double least_undone_share = 0.1;
 
 typedef struct {
@@ -113,21 +113,35 @@ static qm_status find_height(search *s, bool *found)
 /* Later rungs may have made an earlier, costly one needless. */
 static qm_status undo_costly_rungs(search *s)
 {
-    const qm_rung *rungs = s->ladder.rungs;
-    double total = 0, ceiling = INFINITY;
+    qm_rung *rungs = s->ladder.rungs;
+    double total = 0;
     for (size_t i = 0; i < s->height; i++)
-        total += rungs[i].time;
+        total += rungs[i].cost;
     for (int tries = 0; tries < MOST_UNDONE; tries++) {
         size_t costliest = s->height;
         double most = least_undone_share * total;
         for (size_t i = 0; i + 1 < s->height; i++)
-            if (rungs[i].time > most && rungs[i].time < ceiling)
-                most = rungs[costliest = i].time;
+            if (rungs[i].cost > most)
+                most = rungs[costliest = i].cost;
         if (costliest == s->height)
             break;
-        ceiling = most;
+        rungs[costliest].cost = 0; /* so that it is tried only once */
         s->undone[costliest] = true;
         QM_TRY(try_draft(s, &s->undone[costliest]));
+    }
+    return QM_OK;
+}
+
+/* The model in earnest is not the draft, and may need a little more. */
+static qm_status climb_until_met(search *s)
+{
+    const size_t top = s->ladder.count;
+    for (size_t retry = 0, step = 1; s->height > 0; retry++, step *= 2) {
+        QM_TRY(try_in_earnest(s));
+        if (s->verdict.slack >= 0 || (s->height == top && !memchr(s->undone, true, top)))
+            break;
+        memset(s->undone, 0, top);
+        s->height = retry < MOST_RETRIES ? QM_MIN(s->height + step, top) : top;
     }
     return QM_OK;
 }
@@ -146,24 +160,18 @@ static qm_status run_search(search *s, double *plain_ms)
     QM_TRY(find_height(s, &passes));
     if (passes)
         QM_TRY(undo_costly_rungs(s));
-    if (passes && s->verdict.slack >= 0) /* but only on the samples that it had seen */
+    /* The plain model may have met the budget, but only on the samples that it had seen. */
+    if (passes && s->verdict.slack >= 0)
         s->verdict.slack = -INFINITY;
-    /* The model in earnest is not the draft, and may need a little more. */
-    for (size_t retry = 0, step = 1; s->height > 0; retry++, step *= 2) {
-        QM_TRY(try_in_earnest(s));
-        if (s->verdict.slack >= 0 ||
-            (s->height == s->ladder.count && !memchr(s->undone, true, s->height)))
-            break;
-        memset(s->undone, 0, s->ladder.count);
-        s->height =
-            retry < MOST_RETRIES ? QM_MIN(s->height + step, s->ladder.count) : s->ladder.count;
-    }
-    return QM_OK;
+    return climb_until_met(s);
 }
 
 static qm_status count_int8(const search *s, double *share)
 {
     const qm_quantize_job *job = s->judge->job;
+    if (job->options->mode == QM_MODE_WEIGHT_ONLY &&
+        (job->options->weights == QM_WEIGHTS_FP16 || job->options->standard_ops))
+        return QM_OK; /* these multiply floats */
     const qm_calibration calibration = qm_calibration_of(job);
     qm_dispatch dispatch;
     qm_work *work;

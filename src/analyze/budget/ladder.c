@@ -12,9 +12,14 @@ static qm_width width_for(const qm_sources *sources, size_t part, qm_width width
     return width == QM_WIDTH_WIDE && !sources->parts.items[part].can_widen ? QM_WIDTH_FLOAT : width;
 }
 
+static size_t parts_changed(const qm_rung *rung)
+{
+    return rung->width & (QM_WIDTH_WIDE | QM_WIDTH_FLOAT) ? rung->source->part_count : 1;
+}
+
 void qm_climb(const qm_sources *sources, const qm_rung *rung, qm_width *widths)
 {
-    for (size_t i = 0; i < rung->source->part_count; i++)
+    for (size_t i = 0; i < parts_changed(rung); i++)
         widths[rung->source->parts[i]] |= width_for(sources, rung->source->parts[i], rung->width);
 }
 
@@ -44,12 +49,49 @@ static double extra_time(const qm_part_facts *part, qm_width width)
     return share * (part->time + 1);
 }
 
+/* An item of a part's list of sources. */
+typedef struct mention {
+    size_t source;
+    const struct mention *next;
+} mention;
+
 typedef struct {
     const qm_sources *sources;
-    qm_width *widths, *tried;
+    const mention **sources_of; /* by part */
+    qm_width *widths, *tried;   /* the same, but while a rung is weighed */
+    size_t layers;              /* that are still quantized */
     double *harm;  /* of each source, where the outputs that are worst by now count most */
     double *noise; /* of each output */
 } climber;
+
+static bool link_sources(const climber *c, qm_arena *arena)
+{
+    for (size_t i = 0; i < c->sources->sources.count; i++) {
+        const qm_noise_source *source = &c->sources->sources.items[i];
+        mention *links = QM_NEW(arena, mention, source->part_count);
+        if (!links)
+            return false;
+        for (size_t k = 0; k < source->part_count; k++) {
+            links[k] = (mention){i, c->sources_of[source->parts[k]]};
+            c->sources_of[source->parts[k]] = &links[k];
+        }
+    }
+    return true;
+}
+
+static bool is_quantized_layer(const climber *c, size_t part)
+{
+    return c->sources->parts.items[part].is_layer && !(c->tried[part] & QM_WIDTH_FLOAT);
+}
+
+static double harm_around(const climber *c, size_t part)
+{
+    double harm = 0;
+    for (const mention *l = c->sources_of[part]; l; l = l->next)
+        harm += c->harm[l->source] *
+                share_left(c->sources, &c->sources->sources.items[l->source], c->tried);
+    return harm;
+}
 
 static void weigh_sources(const climber *c)
 {
@@ -66,39 +108,44 @@ static void weigh_sources(const climber *c)
     }
 }
 
-/* The harm that the rung removes for each unit of time. It sets the rung's time. */
+/* The harm that the rung removes for each unit of time. It sets the rung's cost. */
 static double worth_of(const climber *c, qm_rung *rung)
 {
-    const qm_sources *all = c->sources;
-    memcpy(c->tried, c->widths, all->parts.count * sizeof *c->tried);
-    qm_climb(all, rung, c->tried);
-    bool keeps_a_layer = false;
-    for (size_t i = 0; i < all->parts.count; i++) {
-        const qm_part_facts *part = &all->parts.items[i];
-        keeps_a_layer |= part->is_layer && !(c->tried[i] & QM_WIDTH_FLOAT);
-        if (c->tried[i] != c->widths[i])
-            rung->time += extra_time(part, c->tried[i]) - extra_time(part, c->widths[i]);
-    }
+    const size_t *parts = rung->source->parts;
+    size_t layers = c->layers;
     double gain = 0;
-    for (size_t i = 0; keeps_a_layer && i < all->sources.count; i++)
-        gain += c->harm[i] * (share_left(all, &all->sources.items[i], c->widths) -
-                              share_left(all, &all->sources.items[i], c->tried));
-    return gain > 0 ? gain / rung->time : 0;
+    for (size_t i = 0; i < parts_changed(rung); i++) {
+        const size_t part = parts[i];
+        const qm_part_facts *facts = &c->sources->parts.items[part];
+        const double before = harm_around(c, part);
+        layers -= is_quantized_layer(c, part);
+        c->tried[part] |= width_for(c->sources, part, rung->width);
+        layers += is_quantized_layer(c, part);
+        gain += before - harm_around(c, part);
+        rung->cost += extra_time(facts, c->tried[part]) - extra_time(facts, c->widths[part]);
+    }
+    for (size_t i = 0; i < parts_changed(rung); i++)
+        c->tried[parts[i]] = c->widths[parts[i]];
+    return layers > 0 && gain > 0 ? gain / rung->cost : 0;
 }
 
 static qm_width cure_for(const qm_sources *all, const qm_noise_source *source, double left)
 {
     const qm_part_facts *part = &all->parts.items[source->parts[0]];
-    if (source->of_weights && part->has_narrow_weights && left == 1)
+    if (source->of_weights && part->can_take_bytes && left == 1)
         return QM_WIDTH_BYTE_WEIGHTS;
     return !source->of_weights || part->widens_weights ? QM_WIDTH_WIDE : QM_WIDTH_FLOAT;
 }
 
-static qm_rung best_rung(const climber *c)
+static qm_rung best_rung(climber *c)
 {
     const qm_sources *all = c->sources;
     qm_rung best = {0};
     double most = 0;
+    memcpy(c->tried, c->widths, all->parts.count * sizeof *c->tried);
+    c->layers = 0;
+    for (size_t part = 0; part < all->parts.count; part++)
+        c->layers += is_quantized_layer(c, part);
     weigh_sources(c);
     for (const qm_noise_source *source = all->sources.items;
          source < all->sources.items + all->sources.count; source++) {
@@ -118,12 +165,15 @@ static qm_rung best_rung(const climber *c)
 qm_status qm_ladder_up(qm_sources *sources, qm_ladder *out, qm_error *err)
 {
     qm_arena *arena = &sources->arena;
-    const climber c = {sources, QM_NEW(arena, qm_width, sources->parts.count),
-                       QM_NEW(arena, qm_width, sources->parts.count),
-                       QM_NEW(arena, double, sources->sources.count),
-                       QM_NEW(arena, double, sources->output_count)};
+    climber c = {sources,
+                 .sources_of = QM_NEW(arena, const mention *, sources->parts.count),
+                 .widths = QM_NEW(arena, qm_width, sources->parts.count),
+                 .tried = QM_NEW(arena, qm_width, sources->parts.count),
+                 .harm = QM_NEW(arena, double, sources->sources.count),
+                 .noise = QM_NEW(arena, double, sources->output_count)};
     *out = (qm_ladder){QM_NEW(arena, qm_rung, 2 * sources->sources.count), 0};
-    if (!c.widths || !c.tried || !c.harm || !c.noise || !out->rungs)
+    if (!c.sources_of || !c.widths || !c.tried || !c.harm || !c.noise || !out->rungs ||
+        !link_sources(&c, arena))
         return QM_NOMEM(err);
     for (qm_rung rung; sources->sources.count > 0 && (rung = best_rung(&c)).source;) {
         out->rungs[out->count++] = rung;
@@ -133,8 +183,8 @@ qm_status qm_ladder_up(qm_sources *sources, qm_ladder *out, qm_error *err)
 }
 
 typedef struct {
+    qm_rung rung;
     double harm; /* for each weight */
-    size_t source;
 } ranking;
 
 static int by_harm(const void *a, const void *b)
@@ -142,7 +192,7 @@ static int by_harm(const void *a, const void *b)
     const ranking *x = a, *y = b;
     if (x->harm != y->harm)
         return x->harm < y->harm ? -1 : 1;
-    return x->source < y->source ? -1 : 1;
+    return x->rung.source < y->rung.source ? -1 : 1;
 }
 
 qm_status qm_ladder_down(qm_sources *sources, qm_ladder *out, qm_error *err)
@@ -153,15 +203,14 @@ qm_status qm_ladder_down(qm_sources *sources, qm_ladder *out, qm_error *err)
     if (!ranks || !out->rungs)
         return QM_NOMEM(err);
     for (size_t i = 0; i < count; i++) {
-        const qm_noise_source *source = &sources->sources.items[i];
-        ranks[i].source = i;
+        qm_rung rung = {&sources->sources.items[i], .width = QM_WIDTH_NARROW_WEIGHTS};
         for (size_t o = 0; o < sources->output_count; o++)
-            ranks[i].harm +=
-                source->noise[o] / (double)sources->parts.items[source->parts[0]].weights;
+            rung.cost += rung.source->noise[o];
+        ranks[i] = (ranking){rung, rung.cost /
+                                       (double)sources->parts.items[rung.source->parts[0]].weights};
     }
     qsort(ranks, count, sizeof *ranks, by_harm);
     for (size_t i = 0; i < count; i++)
-        out->rungs[i] =
-            (qm_rung){&sources->sources.items[ranks[i].source], QM_WIDTH_NARROW_WEIGHTS, 0};
+        out->rungs[i] = ranks[i].rung;
     return QM_OK;
 }

@@ -5,9 +5,9 @@
 #include "analyze/budget/trial.h"
 
 typedef struct {
-    const qm_noise_source *source; /* all its parts change */
+    const qm_noise_source *source; /* its parts change, or for bits of weights just the first */
     qm_width width;                /* or float, for one that cannot be widened */
-    double time;                   /* that it adds */
+    double cost;                   /* the time that it adds; or, on the way down, the noise */
 } qm_rung;
 
 typedef struct {

@@ -6,12 +6,13 @@
 #include "analyze/budget/trial.h"
 #include "engine/engine.h"
 #include "graph/edit.h"
+#include "quant/gates.h"
 #include "quant/modes/modes.h"
 #include "quant/units.h"
 #include "quant/weights.h"
 #include "quant/work.h"
 
-enum { NARROW_BITS = 4, WIDE_BITS = 16 };
+enum { NARROW_BITS = 4, BYTE_BITS = 8, WIDE_BITS = 16 };
 
 typedef struct {
     const qm_quantize_job *job;
@@ -27,6 +28,12 @@ typedef struct {
     qm_error *err;
 } survey;
 
+static bool has_probed_weights(const survey *s, size_t part)
+{
+    const qm_part_facts *facts = &s->out->parts.items[part];
+    return s->narrowed ? facts->can_narrow : facts->weights > 0;
+}
+
 static qm_status add_part(survey *s, qm_node *const *nodes, size_t count, qm_part_facts part)
 {
     if (!(part.names = QM_NEW(&s->out->arena, const char *, count)))
@@ -38,19 +45,38 @@ static qm_status add_part(survey *s, qm_node *const *nodes, size_t count, qm_par
         part.time += s->work[nodes[i]->id].time;
         s->part_of[nodes[i]->id] = s->out->parts.count;
     }
-    return QM_PUSH(s->out->parts, part) ? QM_OK : QM_NOMEM(s->err);
+    if (!QM_PUSH(s->out->parts, part))
+        return QM_NOMEM(s->err);
+    s->probes += has_probed_weights(s, s->out->parts.count - 1);
+    return QM_OK;
+}
+
+/* Gives the source a list of its own, with each part once, and the rest of their teams. */
+static bool complete_teams(qm_sources *all, qm_noise_source *source)
+{
+    QM_VEC(size_t) list = {0};
+    bool fits = source->part_count == 0 || QM_PUSH(list, source->parts[0]);
+    for (size_t part = 0; fits && part < all->parts.count; part++) {
+        bool belongs = false;
+        for (size_t i = 0; i < source->part_count; i++)
+            belongs |= all->parts.items[part].team == all->parts.items[source->parts[i]].team;
+        fits = !belongs || part == source->parts[0] || QM_PUSH(list, part);
+    }
+    source->part_count = list.count;
+    source->parts = qm_arena_copy(&all->arena, list.items, list.count, sizeof *list.items);
+    free(list.items);
+    return fits && source->parts;
 }
 
 /* Releases the variant. `parts` is borrowed. */
 static qm_status add_source(survey *s, qm_module *variant, const qm_watcher *watcher,
                             qm_noise_source source)
 {
-    qm_arena *arena = &s->out->arena;
-    source.parts = qm_arena_copy(arena, source.parts, source.part_count, sizeof *source.parts);
-    source.noise = QM_NEW(arena, double, s->out->output_count);
-    qm_status status = source.parts && source.noise && QM_PUSH(s->out->sources, source)
-                           ? qm_module_status(variant, s->err)
-                           : QM_NOMEM(s->err);
+    source.noise = QM_NEW(&s->out->arena, double, s->out->output_count);
+    qm_status status =
+        complete_teams(s->out, &source) && source.noise && QM_PUSH(s->out->sources, source)
+            ? qm_module_status(variant, s->err)
+            : QM_NOMEM(s->err);
     if (status == QM_OK)
         status = qm_progress_report(&s->job->options->progress, "ranking", s->probes_done++,
                                     s->probes, s->err);
@@ -89,7 +115,7 @@ static qm_value *twin_value(const qm_module *clone, const qm_value *value)
 
 static bool has_rounded_weights(const qm_unit *unit)
 {
-    return unit && unit->has_weights && qm_value_constant(unit->layer.weight);
+    return unit->has_weights && qm_value_constant(unit->layer.weight);
 }
 
 static qm_status probe_weights(survey *s, const qm_unit *unit)
@@ -198,6 +224,29 @@ static const qm_config *wide_config(const qm_unit *unit)
     return NULL;
 }
 
+static bool takes_weight_bits(const qm_unit *unit, int bits)
+{
+    qm_unit other = *unit;
+    other.setting.weight_bits = bits;
+    return has_rounded_weights(unit) && !qm_unit_check(&other);
+}
+
+static qm_part_facts facts_of(const survey *s, const qm_unit *unit)
+{
+    const qm_config *wide = wide_config(unit);
+    const qm_unit *partner = qm_unit_before_gate(&s->dispatch, unit);
+    return (qm_part_facts){
+        .weights = has_rounded_weights(unit) ? unit->layer.count : 0,
+        .team =
+            partner ? s->out->parts.items[s->part_of[partner->root->id]].team : s->out->parts.count,
+        .is_layer = unit->root->definition->weight_axis != NULL,
+        .can_narrow = !unit->setting.weight_bits && takes_weight_bits(unit, NARROW_BITS),
+        .can_take_bytes =
+            takes_weight_bits(unit, BYTE_BITS) && qm_format_bits(&unit->config.weight) < BYTE_BITS,
+        .can_widen = wide != NULL,
+        .widens_weights = wide && qm_dtype_bits(wide->weight.dtype) >= WIDE_BITS};
+}
+
 static bool is_probed(const survey *s, const qm_site *site)
 {
     return !s->narrowed && !site->given && !qm_value_constant(site->value);
@@ -207,19 +256,8 @@ static qm_status list_units(survey *s)
 {
     QM_EACH_NODE (node, s->dispatch.graph) {
         const qm_unit *unit = qm_unit_ending_in(&s->dispatch, node);
-        if (!unit)
-            continue;
-        const qm_config *wide = wide_config(unit);
-        const bool rounds = has_rounded_weights(unit);
-        QM_TRY(add_part(s, unit->nodes, unit->node_count,
-                        (qm_part_facts){.weights = rounds ? unit->layer.count : 0,
-                                        .is_layer = unit->root->definition->weight_axis != NULL,
-                                        .can_widen = wide != NULL,
-                                        .widens_weights =
-                                            wide && qm_dtype_bits(wide->weight.dtype) >= WIDE_BITS,
-                                        .has_narrow_weights =
-                                            rounds && qm_format_bits(&unit->config.weight) < 8}));
-        s->probes += rounds;
+        if (unit)
+            QM_TRY(add_part(s, unit->nodes, unit->node_count, facts_of(s, unit)));
     }
     for (size_t id = 0; id < s->sites.value_count; id++)
         for (const qm_site *site = s->sites.by_value[id]; site; site = site->next)
@@ -232,7 +270,7 @@ static qm_status survey_units(survey *s)
     QM_TRY(list_units(s));
     QM_TRY(open_prober(s));
     QM_EACH_NODE (node, s->dispatch.graph)
-        if (has_rounded_weights(qm_unit_ending_in(&s->dispatch, node)))
+        if (qm_unit_ending_in(&s->dispatch, node) && has_probed_weights(s, s->part_of[node->id]))
             QM_TRY(probe_weights(s, qm_unit_ending_in(&s->dispatch, node)));
     for (size_t id = 0; id < s->sites.value_count; id++)
         for (qm_site *site = s->sites.by_value[id]; site; site = site->next)
@@ -272,20 +310,22 @@ static qm_status survey_layers(survey *s)
     QM_EACH_NODE (node, s->dispatch.graph) {
         const qm_setting *setting = &qm_decision_of(&s->dispatch, node)->setting;
         const qm_part_facts part = {.weights = qm_weights_taken(node),
+                                    .team = s->out->parts.count,
                                     .is_layer = true,
-                                    .has_narrow_weights =
-                                        setting->weight_bits ? setting->weight_bits < 8
-                                                             : options->weights == QM_WEIGHTS_INT4};
+                                    .can_narrow = !setting->weight_bits,
+                                    .can_take_bytes = setting->weight_bits
+                                                          ? setting->weight_bits < BYTE_BITS
+                                                          : options->weights == QM_WEIGHTS_INT4};
         if (part.weights && setting->platform == QM_ON_TARGET)
             QM_TRY(add_part(s, &node, 1, part));
     }
-    s->probes = s->out->parts.count;
-    qm_width *widths = QM_NEW(&s->dispatch.arena, qm_width, s->probes);
+    qm_width *widths = QM_NEW(&s->dispatch.arena, qm_width, s->out->parts.count);
     if (!widths)
         return QM_NOMEM(s->err);
     QM_TRY(open_prober(s));
-    for (size_t part = 0; part < s->probes; part++)
-        QM_TRY(probe_layer(s, part, widths));
+    for (size_t part = 0; part < s->out->parts.count; part++)
+        if (has_probed_weights(s, part))
+            QM_TRY(probe_layer(s, part, widths));
     return QM_OK;
 }
 

@@ -11,15 +11,19 @@ typedef struct {
     size_t name_count;
     double time;    /* an estimate, in multiply-accumulates */
     size_t weights; /* how many it has */
-    bool is_layer, has_narrow_weights;
-    bool can_widen, widens_weights; /* to 16 bits: its activations, and its weights with them */
+    /* The first of the parts that share a refinement with it. One of them in float would leave the
+     * others worse off than before, so they go together. */
+    size_t team;
+    bool is_layer;
+    bool can_narrow, can_take_bytes; /* its weights: to 4 bits, and from fewer to 8 */
+    bool can_widen, widens_weights;  /* to 16 bits: its activations, and its weights with them */
 } qm_part_facts;
 
 /* The rounding of a part's weights, or of a tensor. The latter goes once all parts that make or
  * read the tensor have more bits. */
 typedef struct {
     bool of_weights;
-    size_t *parts;
+    size_t *parts; /* with their teams; the one with the weights is the first */
     size_t part_count;
     double *noise; /* at each output, relative to its signal */
 } qm_noise_source;
