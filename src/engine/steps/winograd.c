@@ -132,6 +132,17 @@ static bool suits(const qm_window *window, size_t side)
            window->channels <= qm_tile_most_channels(side);
 }
 
+/* Where only large tiles pay, they do so unless a third of their pixels lie outside the image. */
+static bool pays(const qm_winograd *kernel, const qm_window *window)
+{
+    if (kernel->has_small_tiles)
+        return suits(window, QM_SMALL_TILE);
+    const uint64_t covered =
+        (uint64_t)count_tiles(window, QM_LARGE_TILE) * QM_LARGE_TILE * QM_LARGE_TILE;
+    return suits(window, QM_LARGE_TILE) &&
+           3 * (uint64_t)window->batch * window->out_size > 2 * covered;
+}
+
 static bool accepts(const qm_plan *plan, const qm_group *group)
 {
     const qm_call *call = group->call;
@@ -143,8 +154,7 @@ static bool accepts(const qm_plan *plan, const qm_group *group)
            qm_weights_are_constant(call) && qm_weights_fit(call, filters) &&
            !qm_weights_have_zero_points(call) &&
            qm_window_of(call, qm_product_of(call).weight, &window) == QM_OK &&
-           suits(&window, kernel->has_small_tiles ? QM_SMALL_TILE : QM_LARGE_TILE) &&
-           QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
+           pays(kernel, &window) && QM_MIN(filters, window.channels) >= LEAST_CHANNELS &&
            window.channels % kernel->channel_step == 0;
 }
 
