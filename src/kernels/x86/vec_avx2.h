@@ -134,7 +134,11 @@ INLINE void dot_twice(vsum sums[2], vint x, vint low, vint high)
 /* Not vpbroadcastd, for which GCC goes through a second register. */
 INLINE vint spread_word(const void *from)
 {
+#ifdef __clang__ /* whose intrinsic reads a float, and so asks for its alignment */
+    return _mm256_broadcastd_epi32(_mm_loadu_si32(from));
+#else
     return (vint)_mm256_broadcast_ss(from);
+#endif
 }
 
 /* Sixteen entries to a row. In each half of the table, a row has its difference from the last. */
