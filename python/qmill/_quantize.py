@@ -213,10 +213,15 @@ def _judge(result: QuantizedModel, io: str) -> None:
     if report.blank_samples:
         doubts.append("the samples are blank; calibrate on real ones")
     worst = min(report.check.outputs, key=lambda each: each.sqnr_db) if report.check else None
-    if worst and worst.sqnr_db < _LEAST_USABLE_DB:
+    if report.check and worst and worst.sqnr_db < _LEAST_USABLE_DB:
+        layers = sorted(report.check.layers, key=lambda each: each.own_sqnr_db)[:3]
         doubts.append(
             f"output {worst.name!r} keeps only {worst.sqnr_db:.1f} dB; "
-            "qmill.compare shows which layers lose it, and min_sqnr gives those more bits"
+            + "".join(
+                f"{each.node or each.name!r} keeps {each.own_sqnr_db:.1f} dB by itself; "
+                for each in layers
+            )
+            + "min_sqnr gives more bits to the layers that lose it"
         )
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=3)

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -159,8 +160,15 @@ class QuantizeReport:
         ]
         if self.budget:
             verdict = "met" if self.budget.met else "missed"
-            lines.append(f"budget       {verdict}, at {self.budget.reached:.6g}")
-        kinds = Counter((node.op, node.reason) for node in self.left_float)
+            lines += [
+                f"budget       {verdict}, at {self.budget.reached:.6g}",
+                f"cost         {self.budget.int8_macs:.0f}% of the multiply-accumulates are on "
+                "8 bits or fewer",
+                f"             a run takes {self.budget.ms:.3g} ms, "
+                f"and {self.budget.plain_ms:.3g} ms without the budget",
+            ]
+        # A reason may end in the line of a recipe, and a budget's recipe has one for each layer.
+        kinds = Counter((node.op, re.sub(r":\d+$", "", node.reason)) for node in self.left_float)
         lines += [f"left float   {count} {op}: {reason}" for (op, reason), count in kinds.items()]
         return "\n".join(lines)
 

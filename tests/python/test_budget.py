@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import qmill
+from graphs import Graph
 
 # Its last layer is so coarse that every budget has work to do.
 COARSE = {
@@ -34,6 +35,18 @@ def test_a_metric_is_held_to_its_drop_and_may_keep_its_models(model, x):
     assert result.report.budget.met and result.report.budget.changed > 0
     assert result.report.budget.reached == pytest.approx(-closeness(result))
     assert result.report.budget.reached <= drop
+
+
+def test_a_broken_result_names_its_worst_layer_and_a_budget_says_its_cost():
+    g = Graph()
+    lifted = g("Gemm", g.input([32, 8]), np.eye(8), np.full(8, 1000.0))
+    lowered = g("Gemm", lifted, np.eye(8), np.full(8, -1000.0))
+    model, samples = g.model(g("Gemm", lowered, g.normal(8, 8))), g.samples(4)
+    with pytest.warns(UserWarning, match="keeps only .* dB; 'gemm1' keeps .* min_sqnr"):
+        qmill.quantize(model, samples)
+    summary = str(qmill.quantize(model, samples, min_sqnr=25).report)
+    assert "33% of the multiply" in summary and "ms without the budget" in summary
+    assert "left float   2 Gemm" in summary
 
 
 def test_a_metrics_failure_is_raised(model, x):
