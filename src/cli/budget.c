@@ -76,7 +76,9 @@ exit_code open_validation(cli *c, qm_quantize_options *options)
 
 static phrase reached(const cli *c, const qm_budget_report *budget)
 {
-    phrase words;
+    phrase words = {"exact outputs"};
+    if (c->values[FLAG_MIN_SQNR] && budget->reached == INFINITY)
+        return words;
     (void)snprintf(words.text, sizeof words.text,
                    c->values[FLAG_MIN_SQNR]   ? "%.1f dB"
                    : c->values[FLAG_MAX_DROP] ? "a drop of %.2f points"

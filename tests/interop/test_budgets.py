@@ -100,6 +100,14 @@ def test_a_budget_that_holds_already_changes_nothing(products):
     assert products.meet(("--min-sqnr", 20))["budget"]["changed"] == 0
 
 
+def test_outputs_without_any_error_are_called_exact(qmill, tmp_path):
+    g = Graph()
+    case = Case(qmill, tmp_path, g, g("Neg", g.input([4])))
+    assert (
+        "met with exact outputs, without any change" in qmill(*case.words("--min-sqnr", 20)).stdout
+    )
+
+
 def test_a_budget_out_of_reach_says_how_close_it_came(fragile):
     done = fragile.qmill.call(*fragile.words("--min-sqnr", 90, "--json"))
     budget = json.loads(done.stdout)["budget"]
