@@ -196,8 +196,8 @@ qm_status qm_layer_meter_init(qm_layer_meter *meter, const qm_module *source,
 
     QM_EACH_NODE (node, source->graph) {
         qm_counterparts found;
-        if (!qm_find_counterparts(node, original, quantized, arena, &found) ||
-            kept[found.original->id])
+        QM_TRY(qm_find_counterparts(node, original, quantized, &found, err));
+        if (!found.codes || kept[found.original->id])
             continue;
         pair *p = meter->by_original[found.original->id] = meter->by_quantized[found.codes->id] =
             &meter->pairs[meter->count++];

@@ -20,15 +20,28 @@ static const qm_value *find_live(const qm_module *module, const char *name)
                : NULL;
 }
 
+/* For names that are put together on the way. */
+typedef struct {
+    qm_arena arena;
+    bool exhausted;
+} scratch;
+
+static const qm_value *find_spliced(const qm_module *module, const char *stem, size_t length,
+                                    const char *suffix, scratch *memory)
+{
+    const char *name = qm_arena_printf(&memory->arena, "%.*s%s", (int)length, stem, suffix);
+    memory->exhausted |= !name;
+    return name ? find_live(module, name) : NULL;
+}
+
 /* The value that was equalized or smoothed to become `name`. */
-static const qm_value *find_unscaled(const qm_module *original, const char *name, qm_arena *arena,
+static const qm_value *find_unscaled(const qm_module *original, const char *name, scratch *memory,
                                      qm_rescaling *how)
 {
     const char *suffix = strrchr(name, '_');
     if (!suffix || !(qm_same(suffix, QM_EQUALIZED_SUFFIX) || qm_same(suffix, QM_SMOOTHED_SUFFIX)))
         return NULL;
-    const char *stem = qm_arena_printf(arena, "%.*s", (int)(suffix - name), name);
-    const qm_value *found = stem ? find_live(original, stem) : NULL;
+    const qm_value *found = find_spliced(original, name, (size_t)(suffix - name), "", memory);
     if (found)
         *how = qm_same(suffix, QM_EQUALIZED_SUFFIX) ? QM_ALONG_AXIS_1 : QM_ALONG_LAST_AXIS;
     return found;
@@ -52,7 +65,7 @@ static const qm_node *clip_before(const qm_node *encoder)
 
 /* qmill leaves a tensor's name on the far side of its conversions; other tools on the near side. */
 static const qm_value *find_original(const qm_module *original, const qm_node *encoder,
-                                     qm_arena *arena, qm_rescaling *rescaled)
+                                     scratch *memory, qm_rescaling *rescaled)
 {
     QM_EACH_USE (use, encoder->outputs[0]) {
         if (!qm_node_is(use->node, "DequantizeLinear"))
@@ -60,7 +73,7 @@ static const qm_value *find_original(const qm_module *original, const qm_node *e
         const char *name = use->node->outputs[0]->name;
         const qm_value *found = find_live(original, name);
         if (!found)
-            found = find_unscaled(original, name, arena, rescaled);
+            found = find_unscaled(original, name, memory, rescaled);
         if (found)
             return found;
     }
@@ -68,17 +81,17 @@ static const qm_value *find_original(const qm_module *original, const qm_node *e
     const qm_node *clip = clip_before(encoder);
     const char *name = clip ? past_guard(qm_node_input(clip, 0))->name : input->name;
     const qm_value *found = find_live(original, name);
-    return found ? found : find_unscaled(original, name, arena, rescaled);
+    return found ? found : find_unscaled(original, name, memory, rescaled);
 }
 
 /* The engine keeps signed codes as unsigned ones, under another name. */
 static const qm_value *find_codes(const qm_module *quantized, const char *name, qm_dtype stored,
-                                  qm_arena *arena)
+                                  scratch *memory)
 {
-    const char *twin = stored == QM_INT8 || stored == QM_INT4
-                           ? qm_arena_printf(arena, "%s" QM_UNSIGNED_SUFFIX, name)
-                           : NULL;
-    const qm_value *found = twin ? find_live(quantized, twin) : NULL;
+    const qm_value *found =
+        stored == QM_INT8 || stored == QM_INT4
+            ? find_spliced(quantized, name, strlen(name), QM_UNSIGNED_SUFFIX, memory)
+            : NULL;
     return found ? found : find_live(quantized, name);
 }
 
@@ -120,18 +133,17 @@ static qm_bounds counted_range(const qm_value *value, qm_bounds coded)
     return bounds;
 }
 
-bool qm_find_counterparts(const qm_node *encoder, const qm_module *original,
-                          const qm_module *quantized, qm_arena *arena, qm_counterparts *out)
+static bool pair_up(const qm_node *encoder, const qm_module *original, const qm_module *quantized,
+                    scratch *memory, qm_counterparts *out)
 {
-    *out = (qm_counterparts){0};
     if (!qm_node_is(encoder, "QuantizeLinear") || !qm_node_input(encoder, 0) ||
         !encoder->output_count || !encoder->outputs[0] || !qm_tensor_affine(encoder, &out->affine))
         return false;
     const qm_value *zero_point = qm_node_input(encoder, 2);
     const qm_dtype stored = zero_point ? zero_point->tensor.dtype
                                        : (qm_dtype)qm_attr_int(encoder, "output_dtype", QM_UINT8);
-    out->original = find_original(original, encoder, arena, &out->rescaled);
-    out->codes = find_codes(quantized, encoder->outputs[0]->name, stored, arena);
+    out->original = find_original(original, encoder, memory, &out->rescaled);
+    out->codes = find_codes(quantized, encoder->outputs[0]->name, stored, memory);
     if (!out->original || !out->codes || !qm_dtype_is_float(out->original->tensor.dtype))
         return false;
     set_format(out, encoder, stored);
@@ -142,6 +154,17 @@ bool qm_find_counterparts(const qm_node *encoder, const qm_module *original,
     if (!out->rescaled || qm_node_is(reader, "LeakyRelu") || qm_node_is(reader, "PRelu"))
         out->response = qm_response_of(out->original);
     return true;
+}
+
+qm_status qm_find_counterparts(const qm_node *encoder, const qm_module *original,
+                               const qm_module *quantized, qm_counterparts *out, qm_error *err)
+{
+    scratch memory = {0};
+    *out = (qm_counterparts){0};
+    if (!pair_up(encoder, original, quantized, &memory, out))
+        out->codes = NULL;
+    qm_arena_free(&memory.arena);
+    return memory.exhausted ? QM_NOMEM(err) : QM_OK;
 }
 
 const qm_node *qm_maker_of(const qm_value *value)

@@ -21,9 +21,9 @@ typedef struct {
 } qm_counterparts;
 
 /* `encoder` is a node of the quantized model as it was read; the two modules are prepared for the
- * engines. False unless it makes codes, with one scale, of a tensor that both have. */
-bool qm_find_counterparts(const qm_node *encoder, const qm_module *original,
-                          const qm_module *quantized, qm_arena *arena, qm_counterparts *out);
+ * engines. `codes` is NULL unless it makes codes, with one scale, of a tensor that both have. */
+qm_status qm_find_counterparts(const qm_node *encoder, const qm_module *original,
+                               const qm_module *quantized, qm_counterparts *out, qm_error *err);
 
 /* The node whose work the value is, past a clamp and a bias. NULL for an input. */
 const qm_node *qm_maker_of(const qm_value *value);
