@@ -79,6 +79,7 @@ class Session:
 def with_decoded_weights(model: Path) -> bytes:
     """Without its optimizer, ONNX Runtime would decode the weights anew for every sample."""
     network = onnx.load(model)
+    network.ir_version = max(network.ir_version, 4)  # Before that, a weight had to be an input.
     graph = network.graph
     stored = {tensor.name: tensor for tensor in graph.initializer}
     for node in list(graph.node):
