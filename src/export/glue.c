@@ -2,6 +2,7 @@
 
 #include "graph/edit.h"
 #include "ops/layer.h"
+#include "quant/guards.h"
 
 static bool same_operand(const qm_node *a, const qm_node *b, size_t index)
 {
@@ -24,16 +25,15 @@ qm_node *qm_encoder_before(const qm_node *decoder)
     return qm_node_is(encoder, "QuantizeLinear") && qm_same_map(encoder, decoder) ? encoder : NULL;
 }
 
-/* A Sum of one input, which only stops ONNX Runtime's optimizer. */
-static bool is_guard(const qm_node *node)
+static bool is_inner_guard(const qm_node *node)
 {
-    return qm_node_is(node, "Sum") && node->input_count == 1 && !node->outputs[0]->is_output;
+    return qm_is_guard(node) && !node->outputs[0]->is_output;
 }
 
 void qm_drop_guards(qm_graph *graph)
 {
     QM_EACH_NODE (node, graph) {
-        if (!is_guard(node))
+        if (!is_inner_guard(node))
             continue;
         qm_value_replace_uses(node->outputs[0], qm_node_input(node, 0));
         qm_node_remove(node);
@@ -53,7 +53,7 @@ bool qm_is_narrowing(const qm_node *node)
 
 bool qm_serves_readers(const qm_node *node)
 {
-    return qm_node_is(node, "QuantizeLinear") || is_guard(node) || qm_is_narrowing(node) ||
+    return qm_node_is(node, "QuantizeLinear") || is_inner_guard(node) || qm_is_narrowing(node) ||
            makes(node, "DequantizeLinear", "_dequantized") || makes(node, "Cast", "_dequantized");
 }
 

@@ -1,5 +1,6 @@
 #include "quant/conditions.h"
 
+#include "quant/guards.h"
 #include "quant/units.h"
 
 static bool is_all_ones(const qm_node *node, const char *attribute)
@@ -48,11 +49,18 @@ static const qm_value *only_input(const qm_unit *unit, bool counts_constants)
     return only;
 }
 
+static bool converts(const qm_node *node)
+{
+    return qm_node_is(node, "Cast") || qm_node_is(node, "QuantizeLinear") ||
+           qm_node_is(node, "DequantizeLinear") || qm_is_guard(node) ||
+           (qm_node_is(node, "Clip") &&
+            qm_node_is(qm_value_sole_reader(node->outputs[0]), "QuantizeLinear"));
+}
+
 static bool is_at_input(const qm_unit *unit)
 {
     const qm_value *input = only_input(unit, false);
-    while (input &&
-           (qm_node_is(input->producer, "Cast") || qm_node_is(input->producer, "DequantizeLinear")))
+    while (input && converts(input->producer))
         input = qm_node_input(input->producer, 0);
     return input && input->kind == QM_VALUE_INPUT;
 }

@@ -8,4 +8,10 @@
 /* For a finished QDQ graph. It is an edit in the sense of graph/edit.h. */
 void qm_guard_floats(qm_graph *graph);
 
+/* A Sum of one input, which does nothing but stop that optimizer. Accepts NULL. */
+static inline bool qm_is_guard(const qm_node *node)
+{
+    return qm_node_is(node, "Sum") && node->input_count == 1;
+}
+
 #endif

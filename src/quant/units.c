@@ -191,7 +191,7 @@ static const qm_config *choose_config(const qm_unit *unit, const char **problem)
     return best;
 }
 
-static const char *check_tensors(const qm_unit *unit)
+const char *qm_unit_check_tensors(const qm_unit *unit)
 {
     float low, high;
     for (size_t i = 0; i < unit->node_count; i++) {
@@ -217,7 +217,7 @@ static const char *check_tensors(const qm_unit *unit)
 const char *qm_unit_check(const qm_unit *unit)
 {
     const char *problem = qm_unmet_condition(unit);
-    return problem ? problem : check_tensors(unit);
+    return problem ? problem : qm_unit_check_tensors(unit);
 }
 
 static void apply_setting(qm_unit *unit)
@@ -263,7 +263,7 @@ static qm_status keep_apart(qm_dispatch *dispatch, const qm_unit *group, qm_erro
     for (size_t i = 0; i < group->node_count; i++) {
         qm_unit part = qm_unit_draft(group->offer, &group->nodes[i], 1, &group->setting);
         part.group = group->group;
-        const char *problem = check_tensors(&part);
+        const char *problem = qm_unit_check_tensors(&part);
         if (problem)
             qm_dispatch_demote(dispatch, &part, problem);
         else

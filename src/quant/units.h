@@ -13,6 +13,8 @@ qm_unit qm_unit_draft(const qm_offer *offer, qm_node **nodes, size_t count,
                       const qm_setting *setting);
 /* Why the draft cannot be a unit, or NULL. */
 const char *qm_unit_check(const qm_unit *unit);
+/* The same, whatever condition its pattern has. */
+const char *qm_unit_check_tensors(const qm_unit *unit);
 /* Decides the nodes of a draft that passed the check. */
 qm_status qm_unit_keep(qm_dispatch *dispatch, const qm_unit *draft, qm_error *err);
 

@@ -240,6 +240,15 @@ static qm_status read_rules(qm_yaml *yaml, const yaml_node_t *const *fields, con
     return read_config_list(yaml, fields[CONFIGS], configs, offer);
 }
 
+static bool names_a_layer(const qm_pattern *pattern)
+{
+    static const char *const layers[] = {"Conv", "ConvTranspose", "Gemm", "MatMul"};
+    for (size_t i = 0; i < QM_COUNT(layers); i++)
+        if (qm_pattern_names(pattern, layers[i]))
+            return true;
+    return false;
+}
+
 static qm_status read_pattern(const qm_yaml *yaml, const yaml_node_t *node, qm_offer *offer)
 {
     const char *text = "";
@@ -247,6 +256,10 @@ static qm_status read_pattern(const qm_yaml *yaml, const yaml_node_t *node, qm_o
     QM_TRY(qm_yaml_locate(yaml, node, qm_parse_known_pattern(text, &offer->pattern, yaml->err)));
     if (offer->root && !qm_pattern_names(&offer->pattern, offer->root))
         return QM_YAML_FAIL(yaml, node, "the pattern has no '%s' to be its root", offer->root);
+    if (offer->output == QM_OUTPUT_SHARED && names_a_layer(&offer->pattern))
+        return QM_YAML_FAIL(yaml, node,
+                            "a convolution or a product cannot share its input's scale; use "
+                            "'output: own'");
     offer->name = offer->name ? offer->name : text;
     return QM_OK;
 }

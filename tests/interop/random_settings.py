@@ -1,6 +1,8 @@
 """Random sections of targets and recipes. Mutating bytes would seldom combine so many rules."""
 
 import json
+import random
+import re
 
 PATTERNS = [
     "Conv",
@@ -53,6 +55,14 @@ RULES = {
     "inside": ["quantized"],
     "when": ["depthwise", "plain_3x3", "plain_pool", "unary", "binary", "at_input"],
 }
+SETTINGS = {
+    "policy": ["aggressive", "all-in", "connected"],
+    "matching": ["forward"],
+    "split_clamps": [True],
+    "reciprocal": [True],
+    "rounding": ["half_even", "half_up", "half_away"],
+    "requantize": ["float", "single_rounding", "double_rounding"],
+}
 
 
 def some_of(rng, choices, chance=0.15):
@@ -87,10 +97,18 @@ def random_offers(rng):
     patterns = [
         {"match": match, "configs": "c"} | some_of(rng, RULES) for match in rng.sample(PATTERNS, 7)
     ]
+    for each in patterns:
+        if each.get("output") == "shared" and re.search("Conv|Gemm", each["match"]):
+            del each["output"]
     configs = {"c": [layer, ends]}
     if all(each.get("output") != "shared" for each in patterns):
         configs["c"] += modes
     return {"formats": formats, "configs": configs, "patterns": patterns}
+
+
+def random_target(seed):
+    rng = random.Random(seed)
+    return {"name": "t"} | some_of(rng, SETTINGS, 0.3) | random_offers(rng)
 
 
 def write_yaml(path, fields):

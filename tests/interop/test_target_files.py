@@ -10,6 +10,7 @@ from onnx import numpy_helper
 
 import common
 from graphs import Graph, lowest_sqnr, quantize, quantize_in_ort, run_ort, run_qmill, save
+from random_settings import random_target, write_yaml
 from target_rules import Quantized, attribute
 from test_targets import network, quantized
 
@@ -182,6 +183,10 @@ def test_a_file_extends_one_beside_it(qmill, tmp_path):
             "extends: nxp_int8\nformats: {weight: {type: float16}}\n",
             ["chip.yaml:3:10", "int32 bias"],
         ),
+        (
+            "extends: x86\npatterns: [{match: Conv, configs: plain, output: shared}]\n",
+            [":4:20", "cannot share its input's scale"],
+        ),
         ("formats: {}\n", [":1:1", "'configs' is missing"]),
     ],
 )
@@ -261,3 +266,22 @@ def test_a_layer_that_the_target_lacks_is_named(qmill, tmp_path):
     assert not broken(qmill, model, "host_int8")
     (line,) = broken(qmill, model, "ncnn_int8")
     assert line.endswith("(ConvTranspose): it is quantized, but the target has no pattern for it")
+
+
+def test_what_is_made_for_a_random_target_keeps_its_rules(qmill, tmp_path):
+    g = Graph()
+    x = g("Relu", g.conv(g.input([1, 2, 4, 4]), 2, 4))
+    x = g("Add", g.conv(x, 4, 4, 1, group=4), x)
+    x = g("MaxPool", g("Concat", x, g("Sigmoid", x), axis=1), kernel_shape=[3, 3])
+    x = g("Gemm", g("Flatten", x), g.normal(32, 4), g.normal(4))
+    model = g.save(tmp_path / "model.onnx", g("MatMul", x, g.normal(4, 5)))
+    np.save(calib := tmp_path / "calib.npy", g.normal(8, 1, 2, 4, 4))
+    target, result, made = tmp_path / "target.yaml", tmp_path / "result.onnx", 0
+    for seed in range(300):
+        write_yaml(target, random_target(seed))
+        done = qmill.call("quantize", model, "--calib", calib, "--target", target, "-o", result)
+        if done.returncode == 0:  # Some of the targets contradict themselves.
+            checked = qmill.call("inspect", result, "--target", target)
+            assert checked.returncode == 0, (seed, checked.stdout + checked.stderr)
+            made += 1
+    assert made > 200

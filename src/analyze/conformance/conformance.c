@@ -1,12 +1,12 @@
 /* The target's patterns are matched on the quantized graph itself, since nothing is converted
  * inside a group. A node that runs in float breaks no rule. */
 #include "analyze/conformance/conformance.h"
-#include "base/plain_locale.h"
 
 #include <stdlib.h>
 
 #include "analyze/conformance/mode_rules.h"
 #include "analyze/conformance/rules.h"
+#include "base/plain_locale.h"
 #include "graph/rewrite.h"
 #include "passes/passes.h"
 #include "quant/conditions.h"
@@ -64,33 +64,6 @@ static bool looks_quantized(const qm_unit *unit)
     return unit->last->outputs[0] && qm_encoding_after(unit->last->outputs[0]).dtype != QM_FLOAT32;
 }
 
-typedef struct {
-    const qm_offer *offer;
-    qm_node *nodes[QM_MAX_TERMS];
-    size_t count;
-    const char *problem; /* why a pattern that matched did not take the node */
-} choice;
-
-/* The first of the longest groups that end in the node is the one that the quantizer formed. */
-static void try_offer(const checker *c, const qm_offer *offer, qm_node *last, choice *best)
-{
-    choice own = {.offer = offer};
-    own.count = offer->quantized_inside ? 0 : qm_match_group(offer, last, own.nodes);
-    for (size_t i = 0; i < own.count; i++)
-        if (!is_open(c, own.nodes[i]))
-            return;
-    if (own.count <= best->count)
-        return;
-    const qm_unit draft = qm_unit_draft(offer, own.nodes, own.count, &(qm_setting){0});
-    if (qm_unmet_condition(&draft))
-        return;
-    const char *problem = qm_unit_check(&draft);
-    if (!problem)
-        *best = own;
-    else if (!best->problem)
-        best->problem = problem;
-}
-
 /* Of the accepted configs, the nearest one's findings are reported. */
 static void check_unit(const qm_unit *unit, qm_findings *nearest)
 {
@@ -109,28 +82,121 @@ static void check_unit(const qm_unit *unit, qm_findings *nearest)
     }
 }
 
+/* A group that may be the one that the node ends. */
+typedef struct {
+    const qm_offer *offer;
+    qm_node *nodes[QM_MAX_TERMS];
+    size_t count;
+    bool guessed; /* the nodes are only a part of the pattern */
+    qm_findings findings;
+} choice;
+
+static qm_unit unit_of(choice *group)
+{
+    return qm_unit_draft(group->offer, group->nodes, group->count, &(qm_setting){0});
+}
+
+/* What is left of a pattern whose last Relu or Clip gave way to saturation. False if it has none.
+ */
+static bool drop_clamp(const qm_pattern *whole, qm_pattern *rest)
+{
+    const qm_pattern last = {{whole->terms[0]}, 1};
+    if (whole->count < 2 || whole->terms[1].kind != QM_TERM_OP ||
+        !(qm_pattern_names(&last, "Relu") || qm_pattern_names(&last, "Clip")))
+        return false;
+    rest->count = whole->terms[1].end - 1;
+    for (size_t i = 0; i < rest->count; i++) {
+        rest->terms[i] = whole->terms[i + 1];
+        rest->terms[i].end--;
+    }
+    return true;
+}
+
+/* The target's own groups may no longer look like their patterns. */
+static void match(const checker *c, qm_node *last, choice *own)
+{
+    const qm_offer *offer = own->offer;
+    qm_offer unclamped = *offer;
+    own->count = offer->quantized_inside ? 0 : qm_match_group(offer, last, own->nodes);
+    own->guessed = own->count == 0 && is_own(c, last);
+    if (own->guessed && offer->quantized_inside) {
+        own->nodes[0] = last;
+        own->count = qm_pattern_names(&offer->pattern, last->op);
+    } else if (own->guessed && drop_clamp(&offer->pattern, &unclamped.pattern)) {
+        own->count = qm_match_group(&unclamped, last, own->nodes);
+    }
+}
+
+/* It runs as a part of the group before it, whose codes it keeps. */
+static bool is_split_clamp(const checker *c, const qm_node *node)
+{
+    if (!c->target->splits_clamps || !is_own(c, node) ||
+        !(qm_node_is(node, "Relu") || qm_node_is(node, "Clip")))
+        return false;
+    const qm_encoding before = qm_encoding_before(qm_node_input(node, 0)),
+                      after = qm_encoding_after(node->outputs[0]);
+    if (before.dtype != after.dtype || qm_scale_count(&before) != 1 || qm_scale_count(&after) != 1)
+        return false;
+    const qm_affine in = qm_map_at(&before, 0), out = qm_map_at(&after, 0);
+    return in.scale == out.scale && in.zero_point == out.zero_point;
+}
+
+/* The first of the longest is the one that the quantizer formed, unless a guess explains more. */
+static bool is_better(const choice *own, const choice *best)
+{
+    if (!best->offer)
+        return true;
+    const bool keeps = own->findings.count == 0, kept = best->findings.count == 0;
+    return (own->guessed || best->guessed) && keeps != kept ? keeps : own->count > best->count;
+}
+
+/* Gives the reason, if the pattern matches but cannot take the group. */
+static const char *try_offer(const checker *c, const qm_offer *offer, qm_node *last, choice *best)
+{
+    choice own = {offer, .findings = {.arena = c->arena}};
+    match(c, last, &own);
+    for (size_t i = 0; i < own.count; i++)
+        if (!is_open(c, own.nodes[i]))
+            return NULL;
+    if (own.count == 0)
+        return NULL;
+    const qm_unit unit = unit_of(&own);
+    if (!offer->quantized_inside && qm_unmet_condition(&unit))
+        return NULL;
+    const char *problem = qm_unit_check_tensors(&unit);
+    if (problem || (!c->placed && !looks_quantized(&unit)))
+        return problem;
+    check_unit(&unit, &own.findings);
+    if (is_better(&own, best))
+        *best = own;
+    return NULL;
+}
+
 /* Returns the node that the findings are about. */
 static const qm_node *check_node(checker *c, qm_node *node, qm_findings *findings)
 {
     choice best = {0};
+    const char *problem = NULL;
     if (qm_check_mode_layer(node, c->target, findings) || qm_only_converts(node))
         return node;
-    for (size_t list = 0; list < QM_COUNT(c->offers); list++)
-        for (size_t i = 0; i < c->offers[list].count; i++)
-            try_offer(c, &c->offers[list].items[i], node, &best);
+    for (size_t list = 0; list < QM_COUNT(c->offers); list++) {
+        for (size_t i = 0; i < c->offers[list].count; i++) {
+            const char *own = try_offer(c, &c->offers[list].items[i], node, &best);
+            problem = problem ? problem : own;
+        }
+    }
+    if ((!best.offer || best.findings.count > 0) && is_split_clamp(c, node))
+        return node;
     if (!best.offer) {
         if (is_own(c, node) || has_coded_weights(node))
             QM_FIND(findings, "it is quantized, but %s",
-                    best.problem ? best.problem : "the target has no pattern for it");
+                    problem ? problem : "the target has no pattern for it");
         return node;
     }
-    const qm_unit unit = qm_unit_draft(best.offer, best.nodes, best.count, &(qm_setting){0});
-    if (!c->placed && !looks_quantized(&unit))
-        return node;
     for (size_t i = 0; i < best.count; i++)
         c->done[best.nodes[i]->id] = true;
-    check_unit(&unit, findings);
-    return unit.root;
+    *findings = best.findings;
+    return unit_of(&best).root;
 }
 
 static qm_status record(checker *c, const qm_node *node, const qm_findings *findings, qm_error *err)

@@ -2,14 +2,11 @@
 
 #include <math.h>
 
+#include "quant/guards.h"
+
 static bool is_half(const qm_value *value)
 {
     return value->tensor.dtype == QM_FLOAT16 || value->tensor.dtype == QM_BFLOAT16;
-}
-
-static bool is_guard(const qm_node *node)
-{
-    return qm_node_is(node, "Sum") && node->input_count == 1;
 }
 
 /* A Clip that keeps codes to a narrower range than their type's. It belongs to no platform. */
@@ -21,7 +18,7 @@ static bool narrows(const qm_node *node)
 bool qm_only_converts(const qm_node *node)
 {
     return qm_node_is(node, "QuantizeLinear") || qm_node_is(node, "DequantizeLinear") ||
-           is_guard(node) ||
+           qm_is_guard(node) ||
            (qm_node_is(node, "Cast") &&
             (is_half(node->outputs[0]) || is_half(qm_node_input(node, 0))));
 }
@@ -65,7 +62,7 @@ static void clamp_codes(qm_encoding *e, const qm_node *clamp, qm_affine map)
 
 static const qm_node *source_of(const qm_value *value)
 {
-    while (is_guard(value->producer))
+    while (qm_is_guard(value->producer))
         value = qm_node_input(value->producer, 0);
     return value->producer;
 }
@@ -114,7 +111,7 @@ static bool decodes(const qm_node *node)
 
 qm_encoding qm_encoding_after(const qm_value *value)
 {
-    const qm_node *guard = reader_that(value, is_guard);
+    const qm_node *guard = reader_that(value, qm_is_guard);
     const qm_node *encoder = reader_that(guard ? guard->outputs[0] : value, encodes);
     if (!encoder)
         return (qm_encoding){.dtype = QM_FLOAT32};

@@ -3,6 +3,7 @@
 #include "export/codegen/lower/tables.h"
 #include "export/codegen/spelling.h"
 #include "ops/layer.h"
+#include "quant/guards.h"
 
 /* So that the kernels can count bytes in 32 bits. */
 enum { MOST_ELEMENTS = 1 << 28 };
@@ -62,8 +63,7 @@ static const lowering *find_lowering(const qm_node *node)
     bool moves = node->definition->flow == QM_FLOW_VIEW;
     for (size_t i = 0; i < QM_COUNT(movers); i++)
         moves |= qm_node_is(node, movers[i]);
-    const bool is_guard = qm_node_is(node, "Sum") && node->input_count == 1; /* of a float layer */
-    if (is_guard || (moves && qm_moves_elements(node)))
+    if (qm_is_guard(node) || (moves && qm_moves_elements(node)))
         return &move;
     for (size_t i = 0; i < QM_COUNT(table); i++)
         if (qm_node_is(node, table[i].op))
