@@ -89,7 +89,7 @@ static qm_status hand_to_readers(const qm_sites *sites, qm_dispatch *dispatch, c
             return QM_NOMEM(err);
         for (size_t i = 0; i < count; i++)
             shares[i] = site->shares[i * site->channels / count];
-        qm_rescale_layer(unit, shares, NULL);
+        qm_rescale_layer(&unit->layer, shares, NULL);
         if (use->node != unit->root)
             divide_means(&sites->statistics[use->node->outputs[0]->id].means, site);
     }

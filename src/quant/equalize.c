@@ -4,6 +4,7 @@
 
 #include "graph/edit.h"
 #include "quant/cross_layer.h"
+#include "quant/policy.h"
 
 /* Enough to find each channel's peak. Calibration follows, on all of them. */
 enum { MOST_SAMPLES = 128 };
@@ -32,12 +33,19 @@ static qm_status see(void *user, const qm_value *value, const qm_tensor *tensor,
     return QM_OK;
 }
 
+static bool gets_codes(const qm_dispatch *dispatch, const qm_node *node)
+{
+    return qm_unit_ending_in(dispatch, node) ||
+           (!qm_decision_of(dispatch, node)->unit && node->outputs[0] &&
+            qm_has_quantized_reader(dispatch, node->outputs[0]));
+}
+
 /* Watches the tensors that will be quantized. */
 static qm_status choose_watched(qm_dispatch *dispatch, qm_stream *streams, peaks *seen,
                                 bool *watched, qm_error *err)
 {
     QM_EACH_NODE (node, dispatch->graph) {
-        if (!qm_unit_ending_in(dispatch, node))
+        if (!gets_codes(dispatch, node))
             continue;
         qm_stream *head = qm_stream_of(streams, node->outputs[0]);
         qm_channels *halves = seen[node->outputs[0]->id].halves;

@@ -112,8 +112,8 @@ static qm_status isolate(qm_dispatch *dispatch, const gate *g, const float *inpu
              *read = qm_graph_add_value(graph, g->output->name, QM_EQUALIZED_SUFFIX),
              *off = add_factors(g, g->input, input_shares, 1),
              *on = add_factors(g, g->output, output_shares, -1);
-    qm_rescale_layer(g->maker, NULL, input_shares);
-    qm_rescale_layer(g->reader, output_shares, NULL);
+    qm_rescale_layer(&g->maker->layer, NULL, input_shares);
+    qm_rescale_layer(&g->reader->layer, output_shares, NULL);
     QM_TRY(qm_module_status(graph->module, err));
     qm_node *maker = g->maker->root, *reader = g->reader->root;
     maker->name = qm_node_label(maker); /* reports keep calling it what they did */

@@ -45,20 +45,38 @@ static bool takes_factors(const qm_unit *unit)
            (!config->weight.per_group || groups == 1 || groups == (int64_t)unit->layer.channels);
 }
 
+static bool can_be_rescaled(const qm_layer *layer)
+{
+    const qm_node *node = layer->node;
+    const qm_tensor *bias = qm_value_constant(layer->bias);
+    qm_channels input;
+    if (!qm_value_sole_reader(layer->weight) || !qm_means_for(layer, &input) ||
+        (layer->bias && (!bias || qm_tensor_count(bias) != layer->channels)))
+        return false;
+    return qm_node_is(node, "Conv") ||
+           (qm_node_is(node, "Gemm") && qm_node_input(node, 0)->tensor.shape.rank == 2);
+}
+
 qm_unit *qm_open_layer(const qm_dispatch *dispatch, const qm_node *node)
 {
     qm_unit *unit = qm_decision_of(dispatch, node)->unit;
-    qm_channels input;
-    if (!unit || unit->root != node || !unit->has_weights || !takes_factors(unit) ||
-        !qm_value_sole_reader(unit->layer.weight) || !qm_means_for(&unit->layer, &input))
-        return NULL;
-    const qm_tensor *bias = qm_value_constant(unit->layer.bias);
-    if (unit->layer.bias && (!bias || qm_tensor_count(bias) != unit->layer.channels))
-        return NULL;
-    return qm_node_is(node, "Conv") ||
-                   (qm_node_is(node, "Gemm") && qm_node_input(node, 0)->tensor.shape.rank == 2)
+    return unit && unit->root == node && unit->has_weights && takes_factors(unit) &&
+                   can_be_rescaled(&unit->layer)
                ? unit
                : NULL;
+}
+
+/* The node as a layer that can take factors, or NULL. One that stays float takes them too, or it
+ * would make its quantized neighbours worse; it has no unit, so it is described in `spare`. */
+static qm_layer *open_layer(const qm_dispatch *dispatch, qm_node *node, qm_layer *spare)
+{
+    qm_unit *unit = qm_open_layer(dispatch, node);
+    if (unit)
+        return &unit->layer;
+    const bool is_float = qm_decision_of(dispatch, node)->kind == QM_FLOAT &&
+                          qm_layer_of(node, spare) && qm_value_constant(spare->weight) &&
+                          spare->weight->tensor.dtype == QM_FLOAT32;
+    return is_float && can_be_rescaled(spare) ? spare : NULL;
 }
 
 static size_t input_channels(const qm_layer *layer)
@@ -91,24 +109,32 @@ static bool passes_factor(const qm_node *node, size_t operand)
  * amplified as far as they have room for it. */
 static bool is_rounded_clip(const qm_dispatch *dispatch, const qm_node *node)
 {
-    const qm_unit *unit = qm_unit_ending_in(dispatch, node);
     float low, high;
-    return unit && qm_node_is(node, "Clip") && qm_clamp_bounds(node, &low, &high) && low == 0 &&
-           qm_dtype_bits(unit->config.output.dtype) <= 8 && unit->offer->output == QM_OUTPUT_OWN;
+    if (!qm_node_is(node, "Clip") || !qm_clamp_bounds(node, &low, &high) || low != 0)
+        return false;
+    const qm_unit *unit = qm_unit_ending_in(dispatch, node);
+    if (unit)
+        return qm_dtype_bits(unit->config.output.dtype) <= 8 &&
+               unit->offer->output == QM_OUTPUT_OWN;
+    const qm_node *reader = qm_value_sole_reader(node->outputs[0]);
+    unit = reader ? qm_open_layer(dispatch, reader) : NULL;
+    return unit && qm_dtype_bits(unit->config.input.dtype) <= 8;
 }
 
-static void connect(const qm_dispatch *dispatch, const qm_node *node, qm_stream *streams)
+static void connect(const qm_dispatch *dispatch, qm_node *node, qm_stream *streams)
 {
-    const qm_unit *unit = qm_open_layer(dispatch, node);
+    qm_layer spare;
+    const qm_layer *layer = open_layer(dispatch, node, &spare);
+    const qm_unit *unit = qm_decision_of(dispatch, node)->unit;
     bool passes = false;
     for (size_t i = 0; i < node->operand_count; i++) {
         if (!node->operands[i].value || node->definition->flow == QM_FLOW_MEASURES)
             continue;
         qm_stream *input = head_of(&streams[node->operands[i].value->id]);
-        if (unit && i == 0) {
-            note_channels(input, input_channels(&unit->layer));
-            input->has_dense_reader |= unit->layer.shape.dims[1] > 1;
-            input->has_narrow_reader |= qm_format_bits(&unit->config.weight) < 8;
+        if (layer && i == 0) {
+            note_channels(input, input_channels(layer));
+            input->has_dense_reader |= layer->shape.dims[1] > 1;
+            input->has_narrow_reader |= unit && qm_format_bits(&unit->config.weight) < 8;
         } else if (passes_factor(node, i) || (i == 0 && is_rounded_clip(dispatch, node))) {
             input->has_ceiling |= qm_node_is(node, "Clip");
             join(input, head_of(&streams[node->outputs[0]->id]));
@@ -123,14 +149,14 @@ static void connect(const qm_dispatch *dispatch, const qm_node *node, qm_stream 
         if (!node->outputs[i])
             continue;
         qm_stream *output = head_of(&streams[node->outputs[i]->id]);
-        output->pinned |= i > 0 || !(unit || passes) || node->outputs[i]->is_output;
-        note_channels(output, unit ? unit->layer.channels : 0);
+        output->pinned |= i > 0 || !(layer || passes) || node->outputs[i]->is_output;
+        note_channels(output, layer ? layer->channels : 0);
     }
 }
 
-void qm_rescale_layer(qm_unit *unit, const float *input_shares, const float *output_shares)
+void qm_rescale_layer(qm_layer *edited, const float *input_shares, const float *output_shares)
 {
-    const qm_layer layer = unit->layer;
+    const qm_layer layer = *edited;
     const size_t planes = (size_t)layer.shape.dims[1 - layer.axis],
                  taps = layer.count / layer.channels / planes;
     const size_t per_group = layer.channels / (input_channels(&layer) / planes);
@@ -149,17 +175,17 @@ void qm_rescale_layer(qm_unit *unit, const float *input_shares, const float *out
         if (bias)
             bias[filter] *= gain;
     }
-    qm_layer_of(layer.node, &unit->layer);
+    qm_layer_of(layer.node, edited);
 }
 
 void qm_rescale_streams(const qm_dispatch *dispatch, qm_stream *streams)
 {
     QM_EACH_NODE (node, dispatch->graph) {
-        qm_unit *unit = qm_open_layer(dispatch, node);
-        const float *input = unit ? qm_stream_of(streams, qm_node_input(node, 0))->shares : NULL,
-                    *output = unit ? qm_stream_of(streams, node->outputs[0])->shares : NULL;
+        qm_layer spare, *layer = open_layer(dispatch, node, &spare);
+        const float *input = layer ? qm_stream_of(streams, qm_node_input(node, 0))->shares : NULL,
+                    *output = layer ? qm_stream_of(streams, node->outputs[0])->shares : NULL;
         if (input || output)
-            qm_rescale_layer(unit, input, output);
+            qm_rescale_layer(layer, input, output);
     }
 }
 

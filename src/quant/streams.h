@@ -18,11 +18,11 @@ typedef struct qm_stream {
 qm_stream *qm_find_streams(qm_dispatch *dispatch);
 qm_stream *qm_stream_of(qm_stream *streams, const qm_value *value);
 
-/* The unit, if the node is a layer that can take factors. */
+/* The unit, if the node is a quantized layer that can take factors. */
 qm_unit *qm_open_layer(const qm_dispatch *dispatch, const qm_node *node);
-/* Makes such a layer read, and give, channels that are divided by their shares. Either list may be
+/* Makes a layer read, and give, channels that are divided by their shares. Either list may be
  * NULL. */
-void qm_rescale_layer(qm_unit *unit, const float *input_shares, const float *output_shares);
+void qm_rescale_layer(qm_layer *edited, const float *input_shares, const float *output_shares);
 /* Does so for all layers, with the shares of the streams. */
 void qm_rescale_streams(const qm_dispatch *dispatch, qm_stream *streams);
 

@@ -97,6 +97,20 @@ def test_uneven_channels_survive_one_scale_for_all_weights(qmill, tmp_path, acti
     assert quality(model, quantize(qmill, model, calib, *flags), held) > 25
 
 
+@pytest.mark.parametrize("activation", [("Relu",), ("Clip", 0.0, 6.0)])
+@pytest.mark.parametrize("floating", ["conv0", "conv2"])
+def test_a_layer_in_float_does_not_make_its_neighbours_worse(qmill, tmp_path, activation, floating):
+    g = Graph()
+    sizes = np.geomspace(1, 1 / 16, 8).astype(np.float32).reshape(8, 1, 1, 1)
+    x = g("Conv", g.input([1, 8, 12, 12]), g.weights(8, 8, 3, 3) * sizes)
+    x = g("Conv", g(activation[0], x, *activation[1:]), g.weights(8, 1, 3, 3) / sizes, group=8)
+    model, samples = g.save(tmp_path / "model.onnx", x), g.samples(24)
+    calib, held, recipe = samples[:16], samples[16:], tmp_path / "recipe.yaml"
+    recipe.write_text(f"version: 1\noverrides: [{{name: {floating}, platform: fp32}}]")
+    whole = quality(model, quantize(qmill, model, calib), held)
+    assert quality(model, quantize(qmill, model, calib, "--recipe", recipe), held) > whole
+
+
 def test_a_channel_that_the_samples_leave_quiet_keeps_room(qmill, tmp_path):
     g = Graph()
     detectors = np.eye(16, dtype=np.float32).reshape(16, 16, 1, 1)
