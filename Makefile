@@ -143,7 +143,8 @@ coverage: $(TEST_ENV)/ready $(EXECUTORCH)/bridge.so $(VENDORS)/ready
 	rm -rf $(COVERED)/profiles
 	$(call ctest,$(COVERED))
 	$(TEST_ENV)/bin/pytest --numprocesses $(JOBS) --dist loadfile -m "not slow" \
-	    $(addprefix --ignore=tests/,builds docs scripts/test_install.py scripts/test_wheel.py)
+	    $(addprefix --ignore=tests/,builds docs oplib/test_installed.py oplib/test_for_size.py) \
+	    $(addprefix --ignore=tests/scripts/,test_install.py test_wheel.py)
 	llvm-profdata merge --sparse -o $(COVERED)/all.profdata $(COVERED)/profiles
 	llvm-cov export --format=lcov --instr-profile=$(COVERED)/all.profdata $(QMILL) \
 	    --object=$(COVERED)/libqmill.so --object=$(COVERED)/libqmill_ops.so >$(COVERED)/all.lcov
