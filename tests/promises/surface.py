@@ -188,7 +188,7 @@ JSON_CALLS = [
     "calibrate float.onnx --calib samples.npz -o {0}/q.stats",
     "run static.onnx --input samples.npz -o {0}/y.npz",
     "compare float.onnx static.onnx --data samples.npz --labels labels.txt",
-    "bench static.onnx --runs 1 --profile",
+    "bench static.onnx --runs 2 --profile",
     "inspect integer_ports.onnx --target host_int8",
     "inspect static.onnx --ops",
     "targets",

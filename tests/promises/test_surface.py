@@ -18,7 +18,8 @@ def test_the_libraries_export_just_the_functions_of_the_headers(qmill):
     libraries = [qmill.binary.parent / name for name in ("libqmill.so", "libqmill_ops.so")]
     table = output_of("nm", "--dynamic", "--defined-only", *libraries)
     functions = {name for name, node in declarations().items() if node["kind"] == "FunctionDecl"}
-    assert set(re.findall(r"^\w+ \w (\w+)", table, re.M)) == functions
+    # The names that are passed over are those of a build for coverage.
+    assert set(re.findall(r"^\w+ \w (?!__|lprof)(\w+)", table, re.M)) == functions
 
 
 def test_no_struct_that_may_grow_lies_in_another_or_in_an_array():
