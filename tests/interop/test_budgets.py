@@ -228,3 +228,14 @@ def test_four_bit_weights_are_raised_to_eight_first(products, flags):
 def test_wrong_budgets_are_refused(products, flags, words):
     assert words in products.qmill.fails(*products.words(*flags), status=2)
     assert not products.out.exists() and not products.recipe.exists()
+
+
+def test_one_loud_sample_does_not_vouch_for_the_others(qmill, tmp_path):
+    g = Graph()
+    x, offset = g.input([4, 64]), g.input([4, 64])
+    parts = [g("MatMul", x, g.normal(64, 64) * size) for size in np.float32([1, 0.001])]
+    case = Case(qmill, tmp_path, g, g("Sum", *parts, offset))
+    samples = g.samples(8)
+    samples[0]["x1"] *= 1e5
+    case.meet(("--min-sqnr", 50, "--validation", write_samples(samples, tmp_path / "validation")))
+    assert case.quality() > 50

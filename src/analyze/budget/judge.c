@@ -10,41 +10,65 @@ typedef struct {
     double count, signal, noise, signal_squares, products, noise_squares;
 } moments;
 
+/* What some samples show of one output. */
+typedef struct {
+    qm_noise strongest; /* the sample with the most signal */
+    moments others;
+} evidence;
+
 typedef struct {
     const qm_data *data;
     bool held_aside;
     size_t output_count;
-    moments *all, *fresh; /* by output; the latter of the samples that calibration never saw */
+    evidence *all, *fresh; /* by output; the latter of the samples that calibration never saw */
 } tally;
 
-static void add_moments(moments *m, qm_noise own)
+static moments with_sample(moments m, qm_noise own)
 {
-    *m = (moments){m->count + 1,
-                   m->signal + own.signal,
-                   m->noise + own.noise,
-                   m->signal_squares + own.signal * own.signal,
-                   m->products + own.signal * own.noise,
-                   m->noise_squares + own.noise * own.noise};
+    return (moments){m.count + 1,
+                     m.signal + own.signal,
+                     m.noise + own.noise,
+                     m.signal_squares + own.signal * own.signal,
+                     m.products + own.signal * own.noise,
+                     m.noise_squares + own.noise * own.noise};
+}
+
+static void add_evidence(evidence *e, qm_noise own)
+{
+    const bool is_first = e->strongest.signal == 0, is_stronger = own.signal > e->strongest.signal;
+    if (!is_stronger || !is_first)
+        e->others = with_sample(e->others, is_stronger ? e->strongest : own);
+    if (is_stronger)
+        e->strongest = own;
 }
 
 static void add_sample(void *user, size_t index, const qm_noise *outputs)
 {
     const tally *t = user;
     for (size_t o = 0; o < t->output_count; o++) {
-        add_moments(&t->all[o], outputs[o]);
+        add_evidence(&t->all[o], outputs[o]);
         if (t->held_aside && qm_is_held_aside(t->data, index))
-            add_moments(&t->fresh[o], outputs[o]);
+            add_evidence(&t->fresh[o], outputs[o]);
     }
 }
 
 /* The decibels, were the noise greater by its standard error. */
-static double cautious_decibels(const moments *m)
+static double cautious_decibels(moments m)
 {
-    const double ratio = m->signal > 0 ? m->noise / m->signal : 0,
+    const double ratio = m.signal > 0 ? m.noise / m.signal : 0,
                  scatter =
-                     m->noise_squares - 2 * ratio * m->products + ratio * ratio * m->signal_squares,
-                 error = m->count > 1 ? sqrt(fmax(scatter, 0) * m->count / (m->count - 1)) : 0;
-    return qm_decibels((qm_noise){m->signal, m->noise + error});
+                     m.noise_squares - 2 * ratio * m.products + ratio * ratio * m.signal_squares,
+                 error = m.count > 1 ? sqrt(fmax(scatter, 0) * m.count / (m.count - 1)) : 0;
+    return qm_decibels((qm_noise){m.signal, m.noise + error});
+}
+
+/* Where one sample has most of the signal, as when a detector fires once, the standard error says
+ * nothing about the next such sample. So the others must pass without it. */
+static double safe_decibels(const evidence *e)
+{
+    const double whole = cautious_decibels(with_sample(e->others, e->strongest));
+    const bool dominates = e->others.signal > 0 && e->strongest.signal > e->others.signal;
+    return dominates ? fmin(whole, cautious_decibels(e->others)) : whole;
 }
 
 static qm_status compare(const qm_judge *judge, qm_module *module, bool held_aside, qm_verdict *out,
@@ -52,8 +76,8 @@ static qm_status compare(const qm_judge *judge, qm_module *module, bool held_asi
 {
     const qm_quantize_job *job = judge->job;
     const size_t outputs = job->source->graph->outputs.count;
-    tally t = {judge->data, held_aside, outputs, QM_NEW(arena, moments, outputs),
-               QM_NEW(arena, moments, outputs)};
+    tally t = {judge->data, held_aside, outputs, QM_NEW(arena, evidence, outputs),
+               QM_NEW(arena, evidence, outputs)};
     if (!t.all || !t.fresh)
         return QM_NOMEM(err);
     const qm_compare_job comparing = {job->source,
@@ -77,7 +101,7 @@ static qm_status compare(const qm_judge *judge, qm_module *module, bool held_asi
     }
     double safe = INFINITY;
     for (size_t o = 0; o < outputs; o++)
-        safe = fmin(safe, fmin(cautious_decibels(&t.all[o]), cautious_decibels(&t.fresh[o])));
+        safe = fmin(safe, fmin(safe_decibels(&t.all[o]), safe_decibels(&t.fresh[o])));
     const double lowest = qm_lowest_sqnr(&result), wanted = job->options->min_sqnr;
     *out = (qm_verdict){lowest, lowest - wanted, fmin(safe, lowest) - wanted};
     return QM_OK;
