@@ -221,7 +221,7 @@ targets: all models
 	$(BENCH_ENV)/bin/python bench/targets.py $(ARGS)
 
 modes: all $(BENCH_ENV)/ready
-	$(BENCH_ENV)/bin/python bench/fetch_models.py distilbert gpt2_decoder
+	$(BENCH_ENV)/bin/python bench/fetch_models.py distilbert minilm gpt2_decoder
 	$(BENCH_ENV)/bin/python bench/modes.py $(ARGS)
 
 survey: all $(BENCH_ENV)/ready

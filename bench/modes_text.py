@@ -29,19 +29,13 @@ from modes_common import (
 )
 
 DISTILBERT = MODELS / "distilbert.onnx"
-MINILM = TRANSFORMERS["minilm"]
+MINILM = MODELS / "minilm.onnx"
 LENGTHS = (24, 128)  # about the mean of SST-2, and a paragraph
-
-
-def minilm_in(folder: Path) -> Path:
-    model = folder / "minilm.onnx"
-    model.write_bytes(Path(hf_hub_download(MINILM, "onnx/model.onnx")).read_bytes())
-    return model
 
 
 def read_sentences(arguments: Namespace, name: str) -> tuple[list[list[int]], Array]:
     """Their tokens and their labels. Both models have BERT's uncased vocabulary."""
-    tokenizer = Tokenizer.from_file(hf_hub_download(MINILM, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(TRANSFORMERS["minilm"], "tokenizer.json"))
     tokenizer.no_padding()
     lines = read_text(arguments.data / "sst2" / f"{name}.tsv").splitlines()[1:]
     rows = [line.split("\t") for line in lines[: arguments.sentences]]
@@ -120,15 +114,16 @@ def minilm(arguments: Namespace, folder: Path) -> None:
     def cosine(states: list[Array], exact: list[Array]) -> str:
         return f"{np.mean(np.sum(embed(states) * embed(exact), axis=1)):.4f}"
 
-    print_scores(minilm_in(folder), ["MiniLM", "mean cosine"], cosine, arguments, folder)
+    require([MINILM])
+    print_scores(MINILM, ["MiniLM", "mean cosine"], cosine, arguments, folder)
 
 
 def encoders(arguments: Namespace, folder: Path) -> None:
     """On real text, since the time of an integer product depends a little on its inputs."""
-    require([DISTILBERT])
+    require([DISTILBERT, MINILM])
     sentences, _ = read_sentences(arguments, "calib")
     tokens, rows = np.concatenate(sentences), []
-    for name, model in (("DistilBERT", DISTILBERT), ("MiniLM", minilm_in(folder))):
+    for name, model in (("DistilBERT", DISTILBERT), ("MiniLM", MINILM)):
         ours = [our_static(model, sentences[:32], folder), converted(model, folder, *DYNAMIC)]
         theirs = [their_dynamic(model, folder, fused) for fused in (False, True)]
         for length in LENGTHS:
