@@ -361,6 +361,17 @@ def test_einsum(qmill, equation, shapes):
     assert_near(got, np.einsum(equation, *inputs))
 
 
+@pytest.mark.parametrize(
+    "gate", ["Relu", "Softplus", "LeakyRelu", "ThresholdedRelu", "Elu", "Affine", "ScaledTanh"]
+)
+def test_rare_gates(qmill, gate):
+    d = Dice(0)
+    inputs = d.floats(4, 2, 5), d.floats(1, 6, 5) / 2, d.floats(1, 6, 6) / 4
+    settings = {"activations": [gate], "activation_alpha": [0.3], "activation_beta": [0.4]}
+    made = one_node("RNN", *inputs, hidden_size=6, **settings)
+    assert_near(run_ours(qmill, *made)[0], run_theirs(*made)[0])
+
+
 def as_pairs(z):
     return np.stack([z.real, z.imag], -1).astype(np.float32)
 
