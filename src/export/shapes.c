@@ -40,14 +40,23 @@ static knowledge foresee(const qm_node *node)
     return constant ? CONTENTS : shaped ? SHAPES : NOTHING;
 }
 
-static qm_status settle(qm_node *node, qm_arena *arena, qm_error *err)
+/* Contents that would cost too much are given up for their shapes. */
+static qm_status learn(const qm_call *call, qm_allowance *allowance, knowledge *known)
 {
-    const knowledge known = foresee(node);
+    bool done = true;
+    if (*known == CONTENTS)
+        QM_TRY(qm_call_ahead(call, allowance, &done));
+    if (!done)
+        *known = call->node->definition->shape ? SHAPES : NOTHING;
+    return *known == SHAPES ? qm_call_shape(call) : QM_OK;
+}
+
+static qm_status settle(qm_node *node, qm_allowance *allowance, qm_arena *arena, qm_error *err)
+{
+    knowledge known = foresee(node);
     qm_call call;
     QM_TRY(qm_call_on_graph(&call, node, arena, err));
-    const qm_status status = known == CONTENTS ? qm_call_evaluate(&call)
-                             : known == SHAPES ? qm_call_shape(&call)
-                                               : QM_OK;
+    const qm_status status = learn(&call, allowance, &known);
     for (size_t i = 0; i < node->output_count; i++) {
         qm_value *output = node->outputs[i];
         if (!output || status != QM_OK) {
@@ -68,9 +77,10 @@ static qm_status settle(qm_node *node, qm_arena *arena, qm_error *err)
 
 qm_status qm_settle_shapes(qm_graph *graph, qm_error *err)
 {
+    qm_allowance allowance = qm_allowance_ahead(graph->module);
     QM_EACH_NODE (node, graph) {
         qm_arena arena = {0};
-        const qm_status status = settle(node, &arena, err);
+        const qm_status status = settle(node, &allowance, &arena, err);
         qm_arena_free(&arena);
         QM_TRY(status);
     }

@@ -243,3 +243,18 @@ def test_a_box_costs_no_more_than_its_part_of_the_image(qmill, tmp_path):
     done = capped(qmill, 128, "run", write(parse(text), tmp_path), "-o", tmp_path / "y.npz")
     assert done.returncode == 0, done.stderr
     assert np.load(tmp_path / "y.npz")["y"].ravel().tolist() == [1] + [0] * 899
+
+
+def test_exporting_does_not_compute_a_huge_constant(qmill, tmp_path):
+    text = """g (float[1, 4] x) => (y) <float s = {1}, int64[2] sides = {262144, 262144}> {
+        zero = Constant<value = int8 {0}>()
+        codes = QuantizeLinear(x, s, zero)
+        rounded = DequantizeLinear(codes, s, zero)
+        zeros = ConstantOfShape(sides)
+        most = ReduceMax(zeros)
+        y = Add(rounded, most)
+    }"""
+    model = write(parse(text), tmp_path)
+    done = capped(qmill, 128, "export", model, "-o", tmp_path / "out", "--format", "ncnn")
+    assert done.returncode == 1
+    assert "ConstantOfShape" in done.stderr and "out of memory" not in done.stderr
