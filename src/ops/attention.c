@@ -3,6 +3,7 @@
 
 #include "ops/families.h"
 #include "ops/heads.h"
+#include "ops/rows.h"
 
 enum { Q, K, V, MASK, PAST_K, PAST_V, VALID_KEYS };
 enum { Y, PRESENT_K, PRESENT_V, SCORES };

@@ -3,6 +3,7 @@
 
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/rows.h"
 
 enum { X, WEIGHT, BIAS, PAST };
 enum { Y, PRESENT };

@@ -2,6 +2,7 @@
 #include "ops/conv.h"
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/rows.h"
 #include "ops/stencil.h"
 #include "ops/window.h"
 

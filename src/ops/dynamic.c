@@ -3,6 +3,7 @@
 #include "ops/codes.h"
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/rows.h"
 
 qm_bounds qm_dynamic_range(const float *x, size_t count)
 {

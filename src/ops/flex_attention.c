@@ -6,6 +6,7 @@
 #include "ops/families.h"
 #include "ops/heads.h"
 #include "ops/interpret.h"
+#include "ops/rows.h"
 
 static qm_status flex_shape(const qm_call *call)
 {

@@ -1,4 +1,4 @@
-/* What the operators on float32 tensors share: checks, views and small loops. */
+/* What the operators on float32 tensors share: checks and views. */
 #ifndef QM_OPS_FLOATS_H
 #define QM_OPS_FLOATS_H
 
@@ -62,19 +62,8 @@ static inline size_t qm_lane_element(qm_around around, size_t lane, size_t posit
 const float *qm_broadcast_floats(const qm_call *call, const qm_tensor *tensor, const qm_shape *to,
                                  size_t count);
 
-/* In float32 throughout, which makes it several times as fast as qm_dot(). */
-float qm_dot_floats(const float *a, const float *b, size_t count);
-double qm_sum_floats(const float *x, size_t count);
-/* The sum of (x[i] - centre)^2. */
-double qm_sum_squares(const float *x, size_t count, float centre);
-/* y[i] += factor * x[i] */
-void qm_add_scaled(float *restrict y, const float *restrict x, float factor, size_t count);
-/* `y` may be `x`. */
-void qm_softmax(const float *x, float *y, size_t count);
-
 /* Maps a lane: `count` elements that are `stride` apart. */
 typedef void qm_lane_fn(const float *x, float *y, size_t count, size_t stride);
-qm_lane_fn qm_log_softmax;
 void qm_map_lanes(const qm_tensor *x, int axis, qm_lane_fn *apply, float *y);
 
 #endif

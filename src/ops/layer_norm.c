@@ -5,6 +5,7 @@
 #include "ops/families.h"
 #include "ops/floats.h"
 #include "ops/lists.h"
+#include "ops/rows.h"
 
 enum { X, SCALE, BIAS };
 enum { Y, MEAN, INVERSE_DEVIATION };

@@ -4,6 +4,7 @@
 
 #include "ops/families.h"
 #include "ops/heads.h"
+#include "ops/rows.h"
 
 enum { Q, K, V, PAST, DECAY, RATE };
 enum { Y, PRESENT, HISTORY };

@@ -1,6 +1,7 @@
 /* The classification losses, over scores of shape [batch, classes, ...]. */
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/rows.h"
 
 enum { SCORES, LABELS, WEIGHTS };
 enum { LOSS, LOG_PROBABILITIES };

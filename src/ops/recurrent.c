@@ -4,6 +4,7 @@
 #include "ops/codes.h"
 #include "ops/families.h"
 #include "ops/floats.h"
+#include "ops/rows.h"
 
 qm_status qm_recurrence_read(const qm_call *call, qm_recurrence *out)
 {

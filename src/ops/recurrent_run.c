@@ -1,6 +1,7 @@
 /* Steps a batch of sequences together, so that each product reads its weights once for all. */
 #include "ops/floats.h"
 #include "ops/recurrent.h"
+#include "ops/rows.h"
 
 enum { Y, FINAL_H, FINAL_C };
 

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "ops/resize.h"
+#include "ops/rows.h"
 #include "ops/stencil.h"
 
 /* `width` taps for each output. Those whose first index is `outside` are extrapolated. */

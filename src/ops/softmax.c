@@ -3,6 +3,7 @@
 #include "ops/floats.h"
 #include "ops/formulas.h"
 #include "ops/lists.h"
+#include "ops/rows.h"
 
 static qm_status lanes_shape(const qm_call *call)
 {

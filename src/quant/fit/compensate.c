@@ -2,8 +2,9 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-#include "ops/floats.h"
+#include "ops/rows.h"
 
 typedef struct qm_ranked_input {
     float importance;

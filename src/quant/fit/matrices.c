@@ -1,8 +1,9 @@
 #include "quant/fit/matrices.h"
 
 #include <math.h>
+#include <string.h>
 
-#include "ops/floats.h"
+#include "ops/rows.h"
 
 enum {
     SLAB = 256,        /* of the depth, so that a panel stays in the first cache */

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "ops/floats.h"
 #include "ops/formulas.h"
+#include "ops/rows.h"
 #include "quant/bias_correction.h"
 #include "quant/work.h"
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "ops/rows.h"
 #include "quant/fit/patches.h"
 
 enum {

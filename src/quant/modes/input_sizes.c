@@ -1,5 +1,7 @@
 #include "quant/modes/input_sizes.h"
 
+#include "ops/rows.h"
+
 #include <math.h>
 
 enum { MOST_HOPS = 8 };
