@@ -35,14 +35,30 @@ qm_status qm_engine_create(const qm_module *module, const qm_engine_config *conf
     return QM_NOMEM(err);
 }
 
+/* Of the plan and its sequels only the blocks of memory stay, for the plans that replace them. */
+static void forget(qm_plan *first)
+{
+    for (qm_plan *plan = first; plan; plan = plan->sequel) {
+        for (size_t id = 0; plan->slots && id < plan->graph->value_ids; id++)
+            if (plan->slots[id].owns_data)
+                free(plan->slots[id].tensor.data);
+        free(plan->steps.items);
+        free(plan->deferred.items);
+        qm_arena_free(&plan->arena);
+        *plan =
+            (qm_plan){.memory = plan->memory, .capacity = plan->capacity, .sequel = plan->sequel};
+    }
+}
+
 void qm_plan_clear(qm_plan *plan)
 {
-    for (size_t id = 0; plan->slots && id < plan->graph->value_ids; id++)
-        if (plan->slots[id].owns_data)
-            free(plan->slots[id].tensor.data);
-    free(plan->steps.items);
+    forget(plan);
     free(plan->memory);
-    qm_arena_free(&plan->arena);
+    for (qm_plan *sequel = plan->sequel, *next; sequel; sequel = next) {
+        next = sequel->sequel;
+        free(sequel->memory);
+        free(sequel);
+    }
     *plan = (qm_plan){0};
 }
 
@@ -79,10 +95,24 @@ static bool is_planned_for(const qm_plan *plan, const qm_tensor *inputs)
     return plan->graph != NULL;
 }
 
-static qm_status make_plan(qm_plan *plan, const qm_tensor *inputs)
+static void begin_plan(qm_engine *engine, qm_plan *plan, qm_error *err)
 {
-    QM_TRY(qm_plan_shapes(plan, inputs));
-    return qm_plan_steps(plan);
+    forget(plan);
+    plan->graph = engine->graph;
+    plan->watcher = engine->config.watcher;
+    plan->packed = engine->packed;
+    plan->pool = &engine->pool;
+    plan->runtime = (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads,
+                                 .block_bytes = engine->cache_bytes / 2, .err = err};
+}
+
+/* `shaped` is how the first stage ended. */
+static qm_status finish_plan(qm_plan *plan, qm_status shaped)
+{
+    const qm_status status = shaped == QM_OK ? qm_plan_steps(plan) : shaped;
+    if (status != QM_OK)
+        qm_plan_clear(plan);
+    return status;
 }
 
 qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *err)
@@ -90,20 +120,19 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
     qm_plan *plan = &engine->plan;
     if (is_planned_for(plan, inputs))
         return QM_OK;
-    const qm_plan inherited = {.memory = plan->memory, .capacity = plan->capacity};
-    plan->memory = NULL;
-    qm_plan_clear(plan);
-    *plan = inherited;
-    plan->graph = engine->graph;
-    plan->watcher = engine->config.watcher;
-    plan->packed = engine->packed;
-    plan->pool = &engine->pool;
-    plan->runtime = (qm_runtime){qm_kernels_for(engine->config.isa), engine->config.threads,
-                                 .block_bytes = engine->cache_bytes / 2, .err = err};
-    const qm_status status = make_plan(plan, inputs);
-    if (status != QM_OK)
-        qm_plan_clear(plan);
-    return status;
+    begin_plan(engine, plan, err);
+    return finish_plan(plan, qm_plan_shapes(plan, inputs));
+}
+
+static qm_status plan_sequel(qm_engine *engine, qm_plan *plan, qm_error *err)
+{
+    if (!plan->sequel && !(plan->sequel = calloc(1, sizeof *plan->sequel)))
+        return QM_NOMEM(err);
+    if (qm_sequel_fits(plan))
+        return QM_OK;
+    begin_plan(engine, plan->sequel, err);
+    plan->sequel->depth = plan->depth + 1;
+    return finish_plan(plan->sequel, qm_plan_sequel_shapes(plan->sequel, plan));
 }
 
 /* A plan gets its memory from its first run, so that looking at one costs none. */
@@ -144,6 +173,15 @@ static qm_status run_step(const qm_plan *plan, qm_step *step, bool timed)
     return QM_OK;
 }
 
+static qm_status run_plan(qm_plan *plan, bool timed, qm_error *err)
+{
+    plan->runtime.err = err;
+    QM_TRY(provide_memory(plan));
+    for (size_t i = 0; i < plan->steps.count; i++)
+        QM_TRY(run_step(plan, plan->steps.items[i], timed));
+    return QM_OK;
+}
+
 /* The last outputs may be among the inputs, so they are freed afterwards. */
 static qm_status run_reference(qm_engine *engine, const qm_tensor *inputs, qm_error *err)
 {
@@ -159,15 +197,22 @@ static qm_status run_reference(qm_engine *engine, const qm_tensor *inputs, qm_er
     return status;
 }
 
+static bool is_view_of_input(const qm_plan *plan, const qm_tensor *output)
+{
+    for (size_t i = 0; i < plan->graph->inputs.count; i++)
+        if (input_slot(plan, i)->tensor.data == output->data)
+            return true;
+    return false;
+}
+
 static bool reads_outputs(const qm_engine *engine, const qm_tensor *inputs)
 {
     for (size_t o = 0; o < engine->graph->outputs.count; o++) {
         const qm_tensor *output = &engine->outputs[o];
-        const bool own = output->data && engine->plan.outputs &&
-                         engine->plan.outputs[o]->base->kind != QM_SLOT_INPUT;
-        const size_t bytes = own ? qm_tensor_bytes(output) : 0;
+        const size_t bytes = output->data && engine->plan.graph ? qm_tensor_bytes(output) : 0;
         for (size_t i = 0; i < engine->graph->inputs.count; i++)
-            if ((uintptr_t)inputs[i].data - (uintptr_t)output->data < bytes)
+            if ((uintptr_t)inputs[i].data - (uintptr_t)output->data < bytes &&
+                !is_view_of_input(&engine->plan, output))
                 return true;
     }
     return false;
@@ -189,13 +234,16 @@ qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_ten
     QM_TRY(qm_engine_plan(engine, inputs, err));
     qm_plan *plan = &engine->plan;
     plan->runtime.err = err;
-    QM_TRY(provide_memory(plan));
     for (size_t i = 0; i < engine->graph->inputs.count; i++) {
         input_slot(plan, i)->tensor.data = inputs[i].data;
         QM_TRY(show(plan, input_slot(plan, i)));
     }
-    for (size_t i = 0; i < plan->steps.count; i++)
-        QM_TRY(run_step(plan, plan->steps.items[i], engine->config.timed));
+    QM_TRY(run_plan(plan, engine->config.timed, err));
+    for (; plan->handed; plan = plan->sequel) {
+        QM_TRY(plan_sequel(engine, plan, err));
+        qm_sequel_feed(plan);
+        QM_TRY(run_plan(plan->sequel, engine->config.timed, err));
+    }
     for (size_t i = 0; i < engine->graph->outputs.count; i++)
         engine->outputs[i] = slot_tensor(plan->outputs[i]);
     return QM_OK;
@@ -203,5 +251,11 @@ qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_ten
 
 const qm_step_facts *qm_engine_step(const qm_engine *engine, size_t index)
 {
-    return index < engine->plan.steps.count ? &engine->plan.steps.items[index]->facts : NULL;
+    for (const qm_plan *plan = &engine->plan;; plan = plan->sequel) {
+        if (index < plan->steps.count)
+            return &plan->steps.items[index]->facts;
+        index -= plan->steps.count;
+        if (!plan->sequel || !plan->sequel->graph)
+            return index < plan->deferred.count ? &plan->deferred.items[index] : NULL;
+    }
 }

@@ -47,7 +47,8 @@ qm_status qm_engine_plan(qm_engine *engine, const qm_tensor *inputs, qm_error *e
 qm_status qm_engine_run(qm_engine *engine, const qm_tensor *inputs, const qm_tensor **outputs,
                         qm_error *err);
 
-/* The steps of the current plan; NULL past the last. */
+/* The steps of the current plan and its sequels; NULL past the last. A node that cannot be planned
+ * before a run has the kernel "deferred" until then. */
 const qm_step_facts *qm_engine_step(const qm_engine *engine, size_t index);
 
 #endif

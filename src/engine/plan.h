@@ -7,7 +7,7 @@
 
 typedef enum {
     QM_SLOT_KNOWN,  /* its data is known when planning: constants, and arithmetic on shapes */
-    QM_SLOT_INPUT,  /* the caller's memory */
+    QM_SLOT_INPUT,  /* the caller's memory, or that of the plan before a sequel */
     QM_SLOT_ARENA,  /* its shape is known when planning */
     QM_SLOT_DYNAMIC /* its shape depends on data; it is allocated by each run */
 } qm_slot_kind;
@@ -52,7 +52,7 @@ typedef struct {
     void *tiled[2]; /* forms that serve some shapes only, as Winograd's two tiles do */
 } qm_packed;
 
-typedef struct {
+typedef struct qm_plan {
     const qm_graph *graph;
     const qm_watcher *watcher;
     qm_packed *packed; /* by node id */
@@ -66,14 +66,31 @@ typedef struct {
     uint8_t *memory; /* the slots', then the shared scratch, then the workers' */
     size_t capacity; /* of `memory`, which may come from the plan before */
     size_t slot_bytes, shared_bytes;
+
+    /* A plan may defer the nodes that follow a shape that depends on data. */
+    QM_VEC(qm_step_facts) deferred;
+    qm_slot **handed;       /* by value id, what those and the caller need; NULL if none wait */
+    struct qm_plan *sequel; /* runs them; it is planned once this plan has run */
+    size_t depth;           /* how many plans run before this one */
 } qm_plan;
 
 /* The stages of planning, in order. The first five fields of the plan are set before them. */
 qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs);
 qm_status qm_plan_steps(qm_plan *plan);
 qm_status qm_plan_memory(qm_plan *plan);
-/* Frees what any of them made, and zeroes the plan. */
+/* Frees what any of them made, with the sequels, and zeroes the plan. */
 void qm_plan_clear(qm_plan *plan);
+
+/* The first stage for a sequel, from the shapes that the run of `before` has left. */
+qm_status qm_plan_sequel_shapes(qm_plan *plan, const qm_plan *before);
+bool qm_plan_needs_sequel(const qm_plan *plan);
+/* `node` may be NULL. */
+bool qm_plan_defers(const qm_plan *plan, const qm_node *node);
+/* Fills `deferred` and `handed`, once the plan's own steps are built. */
+qm_status qm_plan_hand_over(qm_plan *plan);
+/* After a run: whether the sequel is planned for the handed shapes, and giving it their data. */
+bool qm_sequel_fits(const qm_plan *plan);
+void qm_sequel_feed(const qm_plan *plan);
 
 static inline bool qm_plan_watches(const qm_plan *plan, const qm_value *value)
 {

@@ -39,6 +39,9 @@ static void find_lifetimes(qm_plan *plan)
     }
     for (size_t i = 0; i < plan->graph->outputs.count; i++)
         plan->outputs[i]->base->last_step = plan->steps.count;
+    for (size_t id = 0; plan->handed && id < plan->graph->value_ids; id++)
+        if (plan->handed[id])
+            plan->handed[id]->base->last_step = plan->steps.count;
 }
 
 static size_t width(gap g)

@@ -75,7 +75,7 @@ qm_status qm_declared_inputs(const qm_graph *graph, qm_arena *arena, qm_tensor *
     return QM_OK;
 }
 
-qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs)
+static qm_status make_slots(qm_plan *plan)
 {
     const qm_graph *graph = plan->graph;
     plan->slots = QM_NEW(&plan->arena, qm_slot, graph->value_ids);
@@ -86,6 +86,13 @@ qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs)
         qm_slot *slot = &plan->slots[value->id];
         *slot = (qm_slot){.tensor = value->tensor, .value = value, .base = slot};
     }
+    return QM_OK;
+}
+
+qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs)
+{
+    const qm_graph *graph = plan->graph;
+    QM_TRY(make_slots(plan));
     for (size_t i = 0; i < graph->inputs.count; i++) {
         qm_slot *slot = &plan->slots[graph->inputs.items[i]->id];
         slot->tensor = (qm_tensor){inputs[i].dtype, inputs[i].shape, NULL};
@@ -94,5 +101,22 @@ qm_status qm_plan_shapes(qm_plan *plan, const qm_tensor *inputs)
     qm_allowance allowance = qm_allowance_ahead(graph->module);
     QM_EACH_NODE (node, graph)
         QM_TRY(shape_node(plan, node, &allowance));
+    return QM_OK;
+}
+
+qm_status qm_plan_sequel_shapes(qm_plan *plan, const qm_plan *before)
+{
+    QM_TRY(make_slots(plan));
+    for (const qm_value *value = plan->graph->values; value; value = value->next) {
+        const qm_slot *earlier = &before->slots[value->id];
+        qm_slot *slot = &plan->slots[value->id];
+        slot->tensor = earlier->tensor;
+        slot->kind = earlier->kind == QM_SLOT_KNOWN ? QM_SLOT_KNOWN : QM_SLOT_INPUT;
+        if (slot->kind == QM_SLOT_INPUT)
+            slot->tensor.data = NULL;
+    }
+    qm_allowance allowance = qm_allowance_ahead(plan->graph->module);
+    for (size_t i = 0; i < before->deferred.count; i++)
+        QM_TRY(shape_node(plan, before->deferred.items[i].node, &allowance));
     return QM_OK;
 }

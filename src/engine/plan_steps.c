@@ -126,6 +126,12 @@ static qm_status build(qm_plan *plan, const choice *chosen)
     return QM_OK;
 }
 
+static bool needs_step(const qm_plan *plan, const qm_node *node)
+{
+    const qm_slot_kind kind = qm_result_kind(plan, node);
+    return kind != QM_SLOT_KNOWN && kind != QM_SLOT_INPUT && !qm_plan_defers(plan, node);
+}
+
 qm_status qm_plan_steps(qm_plan *plan)
 {
     const qm_graph *graph = plan->graph;
@@ -135,11 +141,14 @@ qm_status qm_plan_steps(qm_plan *plan)
     plan->outputs = QM_NEW(&plan->arena, qm_slot *, graph->outputs.count);
     if (!patterns || !choices || !plan->outputs)
         return QM_NOMEM(err);
+    if (qm_plan_needs_sequel(plan) &&
+        !(plan->handed = QM_NEW(&plan->arena, qm_slot *, graph->value_ids)))
+        return QM_NOMEM(err);
     for (size_t row = 0; row < QM_COUNT(table); row++)
         QM_TRY(qm_pattern_parse(table[row].pattern, &patterns[row], err));
 
     QM_EACH_NODE_REVERSED (node, graph)
-        if (!choices[node->id].absorbed && qm_result_kind(plan, node) != QM_SLOT_KNOWN)
+        if (!choices[node->id].absorbed && needs_step(plan, node))
             choose(plan, patterns, node, choices);
     QM_EACH_NODE (node, graph) {
         const choice *chosen = &choices[node->id];
@@ -151,5 +160,5 @@ qm_status qm_plan_steps(qm_plan *plan)
     }
     for (size_t i = 0; i < graph->outputs.count; i++)
         QM_TRY(qm_slot_in_layout(plan, graph->outputs.items[i], false, &plan->outputs[i]));
-    return QM_OK;
+    return plan->handed ? qm_plan_hand_over(plan) : QM_OK;
 }
