@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "graph/edit.h"
+#include "ops/random.h"
 
 bool qm_shape_is_known(const qm_shape *shape)
 {
@@ -27,7 +28,8 @@ typedef enum { NOTHING, SHAPES, CONTENTS } knowledge;
 static knowledge foresee(const qm_node *node)
 {
     const qm_op *op = node->definition;
-    bool constant = node->operand_count > 0 && !qm_has_subgraph(node), shaped = op->shape != NULL;
+    bool constant = node->operand_count > 0 && !qm_has_subgraph(node) && !qm_node_is_random(node);
+    bool shaped = op->shape != NULL;
     for (size_t i = 0; i < node->operand_count; i++) {
         const qm_value *operand = node->operands[i].value;
         if (!operand || qm_value_constant(operand))

@@ -42,6 +42,7 @@
     X(qlinear)                                                                                     \
     X(qsoftmax)                                                                                    \
     X(quantize)                                                                                    \
+    X(random)                                                                                      \
     X(recurrent)                                                                                   \
     X(reduce)                                                                                      \
     X(repeat)                                                                                      \

@@ -13,8 +13,8 @@ static const struct {
 } types[] = {
     [QM_ATTR_FLOAT] =
         {"a float",
-         "alpha beta bias clip cubic_coeff_a epsilon extrapolation_value gamma lambd max min "
-         "momentum ratio scale softcap spatial_scale value_float "},
+         "alpha beta bias clip cubic_coeff_a epsilon extrapolation_value gamma high lambd low max "
+         "mean min momentum ratio scale seed softcap spatial_scale value_float "},
     [QM_ATTR_INT] =
         {"an integer",
          "K N accuracy_level align_corners allowzero antialias axis batch_axis batch_dims bits "
@@ -40,8 +40,8 @@ static const struct {
     [QM_ATTR_INTS] =
         {"a list of integers",
          "axes dilations ends kernel_shape output_padding output_shape pads perm pooled_shape "
-         "scan_input_axes scan_input_directions scan_output_axes scan_output_directions split "
-         "starts strides value_ints "},
+         "scan_input_axes scan_input_directions scan_output_axes scan_output_directions shape "
+         "split starts strides value_ints "},
     [QM_ATTR_STRINGS] = {"a list of strings", "activations "},
 };
 

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "graph/edit.h"
-#include "ops/op.h"
+#include "ops/random.h"
 #include "passes/passes.h"
 #include "passes/transposed.h"
 
@@ -38,7 +38,7 @@ static bool widens_weights(const qm_node *node)
 
 static bool is_foldable(const qm_node *node, bool everything)
 {
-    if (!everything && widens_weights(node))
+    if (qm_node_is_random(node) || (!everything && widens_weights(node)))
         return false;
     if (node->graph->module->keeps_transposed_weights && transposes_weights(node))
         return false;
