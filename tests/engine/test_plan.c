@@ -79,6 +79,83 @@ TEST(shapes_that_depend_on_data_change_from_run_to_run)
     stop(&r);
 }
 
+static size_t count_steps(const rig *r, const char *kernel)
+{
+    size_t count = 0;
+    const qm_step_facts *step;
+    for (size_t i = 0; (step = qm_engine_step(r->fast, i)); i++)
+        count += strcmp(step->kernel, kernel) == 0;
+    return count;
+}
+
+/* `b` and `x` outlive the first plan, `k` is known to it, and `q` waits for a second shape. */
+static const char chosen_rows[] =
+    "a = Add x y; b = Relu a; k = Shape x; m = Greater y 0; r = Compress b m axis=0;"
+    "t = Transpose x; p = MatMul r t; c = Compress p m axis=1; u = Transpose c; q = MatMul u r;"
+    "out q b k x p";
+
+TEST(layers_after_a_shape_that_depends_on_data_get_fast_steps)
+{
+    rig r;
+    qm_error err = {0};
+    const qm_tensor declared[] = {{QM_FLOAT32, {2, {8, 8}}, NULL}, {QM_FLOAT32, {1, {8}}, NULL}};
+    start(&r, chosen_rows);
+    EXPECT_OK(qm_engine_plan(r.fast, declared, &err));
+    assert_int_equal(count_steps(&r, "deferred"), 4);
+    expect_agreement(&r, declared[0].shape, declared[1].shape);
+    assert_int_equal(count_steps(&r, "deferred"), 0);
+    assert_int_equal(count_steps(&r, "gemm_f32") + count_steps(&r, "vector_f32"), 2);
+    for (int64_t run = 0; run < 60; run++) {
+        const int64_t side = 1 + run / 8;
+        expect_agreement(&r, (qm_shape){2, {side, side}}, (qm_shape){1, {side}});
+    }
+    stop(&r);
+}
+
+/* The second output is a view of an input, which from the second run on is the engine's memory. */
+TEST(the_outputs_of_a_sequel_can_be_the_next_inputs)
+{
+    rig r;
+    start(&r, "m = Greater y 0; r = Compress x m axis=0; p = MatMul r x; s = Shape p;"
+              "v = Reshape x s; out p v");
+    qm_error err = {0};
+    float numbers[] = {1, 1, 0, 1}, ones[] = {1, 1};
+    qm_tensor inputs[] = {{QM_FLOAT32, {1, {2}}, ones}, {QM_FLOAT32, {2, {2, 2}}, numbers}};
+    static const struct {
+        size_t fed_back;
+        float corner;
+    } runs[] = {{0, 2}, {1, 4}, {1, 4}, {0, 4}, {0, 8}, {0, 16}};
+    for (size_t i = 0; i < QM_COUNT(runs); i++) {
+        const qm_tensor *outputs;
+        EXPECT_OK(qm_engine_run(r.fast, inputs, &outputs, &err));
+        assert_true(qm_tensor_double(&outputs[0], 1) == runs[i].corner);
+        assert_true(qm_tensor_double(&outputs[1], 1) == runs[i].corner / 2);
+        inputs[1] = outputs[runs[i].fed_back];
+    }
+    stop(&r);
+}
+
+TEST(a_long_chain_of_such_shapes_ends_on_the_reference)
+{
+    enum { LINKS = 40 };
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    EXPECT(out, "out of memory");
+    (void)fputs("p0 = Identity x; m = Equal y y; e = EyeLike x;", out);
+    for (int i = 0; i < LINKS; i++)
+        (void)fprintf(out, "r%d = Compress p%d m axis=0; p%d = MatMul r%d e;", i, i, i + 1, i);
+    (void)fprintf(out, "out p%d", LINKS);
+    assert_int_equal(fclose(out), 0);
+
+    rig r;
+    start(&r, text);
+    expect_agreement(&r, (qm_shape){2, {8, 8}}, (qm_shape){1, {8}});
+    assert_int_equal(count_steps(&r, "gemm_f32"), 32);
+    stop(&r);
+    free(text);
+}
+
 /* Tensors of two sizes die in random order, which leaves more gaps than the planner tracks. */
 TEST(thousands_of_live_tensors_do_not_overlap)
 {
@@ -108,6 +185,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_plans_again_for_other_shapes_and_after_a_failure),
         cmocka_unit_test(shapes_that_depend_on_data_change_from_run_to_run),
+        cmocka_unit_test(layers_after_a_shape_that_depends_on_data_get_fast_steps),
+        cmocka_unit_test(the_outputs_of_a_sequel_can_be_the_next_inputs),
+        cmocka_unit_test(a_long_chain_of_such_shapes_ends_on_the_reference),
         cmocka_unit_test(thousands_of_live_tensors_do_not_overlap),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -352,6 +352,11 @@ TEST(running)
     s = (subject){.model = sketch_model(convolutional), .threads = 2};
     sweep("floats, on threads", run, &s, EVERY_PLACE);
     release(s);
+    s = (subject){.model = sketch_model("i = NonZero x[?,3,4,4]; t = Transpose i; f = Cast t to=1;"
+                                        "y = MatMul f w~[4,2]; out y[?,2]"),
+                  .threads = 1};
+    sweep("a layer after a shape that depends on data", run, &s, EVERY_PLACE);
+    release(s);
     s = stored_model("dynamic.onnx");
     sweep("samples to a file", run_data, &s, EVERY_PLACE);
     release(s);
