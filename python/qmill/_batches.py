@@ -28,7 +28,9 @@ def items_of(data: Any) -> Iterator[Any]:
 
 def _values(item: Any, ports: Sequence[Port]) -> Sequence[Any]:
     if isinstance(item, str | os.PathLike):
-        raise DataError(f"is the path '{item}'; give one folder, or load the files as arrays")
+        raise DataError(
+            f"is '{item}', not an array; tokenize text first, and give files as one folder"
+        )
     values = item if isinstance(item, tuple | list) else [item]
     if values and isinstance(values[0], Mapping):
         for port in ports:

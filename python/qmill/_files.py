@@ -9,6 +9,9 @@ from contextlib import AbstractContextManager, contextmanager
 from qmill._calls import PathLike
 from qmill._errors import Error, FileError
 
+# Whoever gives such a name expects a format that the file would not have.
+_FOREIGN_ENDINGS = (".gguf", ".npy", ".pt", ".pte", ".pth", ".safetensors", ".tflite")
+
 
 @contextmanager
 def temporary_file(text: str, name: str) -> Iterator[str]:
@@ -47,6 +50,10 @@ def check_output(output: PathLike, inputs: Sequence[PathLike]) -> None:
     path = os.fspath(output)
     if same := _same_among(path, inputs):
         raise FileError(f"{path}: the output would overwrite the input {same}")
+    if (ending := os.path.splitext(path)[1]) in _FOREIGN_ENDINGS:
+        raise FileError(
+            f"{path}: cannot write {ending} files: a model is written as .onnx, and results as .npz"
+        )
     folder = os.path.dirname(path) or os.curdir
     problems = {
         errno.ENOENT: not os.path.isdir(folder),

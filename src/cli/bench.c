@@ -1,3 +1,4 @@
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "cli/flags.h"
@@ -18,19 +19,49 @@ static exit_code out_of_memory(void)
     return EXIT_FAILED;
 }
 
+/* An open batch is taken as 1. */
+static bool is_open(const qm_shape *shape)
+{
+    bool open = shape->rank == QM_UNKNOWN;
+    for (int axis = 1; axis < shape->rank; axis++)
+        open |= shape->dims[axis] == QM_UNKNOWN;
+    return open;
+}
+
+static void print_shape_flag(FILE *out, const qm_port *port)
+{
+    enum { LIKELY_SIZE = 128 };
+    (void)fprintf(out, " --shape %s=%s", port->name, port->shape.rank == QM_UNKNOWN ? "SHAPE" : "");
+    for (int axis = 0; axis < port->shape.rank; axis++) {
+        const int64_t size = port->shape.dims[axis], guess = axis ? LIKELY_SIZE : 1;
+        (void)fprintf(out, "%s%" PRId64, axis ? "x" : "", size == QM_UNKNOWN ? guess : size);
+    }
+}
+
+static exit_code ask_for_shapes(const cli *c)
+{
+    char flags[sizeof c->err.message] = "";
+    FILE *out = fmemopen(flags, sizeof flags - 1, "w");
+    if (!out)
+        return out_of_memory();
+    const qm_port *port;
+    for (size_t i = 0; (port = qm_model_input(c->models[0], i)); i++)
+        if (is_open(&port->shape))
+            print_shape_flag(out, port);
+    (void)fclose(out);
+    return wrong_call(c, "%s: fix the open dimensions of its inputs, as in%s", c->operands[0],
+                      flags);
+}
+
 /* Floats and codes get noise; all other types get zeros, which are valid as indices. */
 static exit_code make_input(const cli *c, const qm_port *port, qm_tensor *input)
 {
     *input = (qm_tensor){port->dtype, port->shape, NULL};
     if (input->shape.dims[0] == QM_UNKNOWN)
         input->shape.dims[0] = 1;
-    bool open = input->shape.rank == QM_UNKNOWN;
+    if (is_open(&input->shape))
+        return ask_for_shapes(c);
     size_t count = 1;
-    for (int axis = 0; axis < input->shape.rank; axis++)
-        open |= input->shape.dims[axis] == QM_UNKNOWN;
-    if (open)
-        return wrong_call(c, "%s: input '%s' has symbolic dimensions; fix them with --shape",
-                          c->operands[0], port->name);
     for (int axis = 0; axis < input->shape.rank; axis++)
         if (__builtin_mul_overflow(count, (size_t)input->shape.dims[axis], &count))
             return out_of_memory();

@@ -101,12 +101,29 @@ static exit_code check_existing(const cli *c, const char *const *paths, size_t i
     return EXIT_FAILED;
 }
 
+/* Whoever gives such a name expects a format that the file would not have. */
+static exit_code check_ending(const char *path)
+{
+    static const char *const foreign[] = {".gguf", ".npy",         ".pt",    ".pte",
+                                          ".pth",  ".safetensors", ".tflite"};
+    const char *ending = strrchr(path, '.');
+    for (size_t i = 0; ending && i < COUNT(foreign); i++) {
+        if (strcmp(ending, foreign[i]) != 0)
+            continue;
+        complain("%s: cannot write %s files: a model is written as .onnx, and results as .npz",
+                 path, ending);
+        return EXIT_FAILED;
+    }
+    return EXIT_DONE;
+}
+
 exit_code check_outputs(const cli *c, const char *const *paths, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         struct stat file;
         if (stat(paths[i], &file) == 0)
             CLI_TRY(check_existing(c, paths, i, &file));
+        CLI_TRY(check_ending(paths[i]));
         if (access(folder_of(paths[i]).text, W_OK) != 0)
             return cannot_write(paths[i], errno);
     }

@@ -10,8 +10,8 @@ typedef struct {
     char text[2 * PATH_MAX];
 } file_path;
 
-/* Refuses, before the work, outputs that cannot be written, or that are inputs or each other. All
- * that the command reads is open. */
+/* Refuses, before the work, outputs that cannot be written, that are inputs or each other, or
+ * that are named for another format. All that the command reads is open. */
 exit_code check_outputs(const cli *c, const char *const *paths, size_t count);
 
 /* Whole or not at all. `first`, unless it is NULL, runs once the text is safely on the disk, and

@@ -167,7 +167,7 @@ static exit_code quantize(cli *c)
     if (status == QM_ERR_ARGUMENT && !plain)
         return wrong_call(c, "%s", c->err.message);
     if (status == QM_ERR_ARGUMENT && !c->data)
-        return wrong_call(c, "%s; give --calib DATA", c->err.message);
+        return wrong_call(c, "%s; give --calib DATA, or try --mode dynamic", c->err.message);
     CLI_TRY(outcome(c, status));
     const qm_budget_report *budget = report ? report->budget : NULL;
     CLI_TRY(budget ? write_file(c, recipe_path(c).text, budget->recipe, budget->met ? save : NULL)

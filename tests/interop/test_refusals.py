@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 
+from graphs import Graph
 from networks import Network
 
 
@@ -99,6 +100,25 @@ def test_a_fault_is_named_and_nothing_is_written(qmill, job, spoil, command, fla
     assert len(message.splitlines()) == 1
     assert all(word in message for word in words), message
     assert [path.read_bytes() for path in folder.iterdir()] == ([earlier] if earlier else [])
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "name"), [("quantize", "--calib", "m.tflite"), ("run", "--input", "y.npy")]
+)
+def test_an_output_is_not_named_for_another_format(qmill, job, command, flag, name):
+    output = job["output"].with_name(name)
+    message = qmill.fails(command, job["model"], flag, job["data"], "-o", output)
+    assert f"cannot write {output.suffix} files" in message
+    assert not output.exists()
+
+
+def test_bench_offers_the_shapes_that_it_lacks(qmill, tmp_path):
+    g = Graph()
+    total = g("Add", g("Add", g.input(["N", "T", 4]), g.input(["N", 4])), g.input([1, "T", 1]))
+    model = g.save(tmp_path / "m.onnx", total)
+    flags = "--shape x0=1x128x4 --shape x2=1x128x1"
+    assert f"as in {flags};" in qmill.fails("bench", model, status=2)
+    qmill("bench", model, "--runs", 1, *flags.split())
 
 
 def test_a_float_model_passes_a_nan_on(qmill, job):

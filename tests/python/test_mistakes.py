@@ -16,6 +16,12 @@ def test_results_do_not_replace_their_samples(model, x, tmp_path):
     assert path.read_bytes() == before
 
 
+def test_a_model_is_not_named_for_another_format(model, x, tmp_path):
+    with pytest.raises(qmill.FileError, match=r"cannot write \.pte files"):
+        qmill.quantize(model, x, output=tmp_path / "int8.pte")
+    assert not any(tmp_path.iterdir())
+
+
 def test_fractions_are_not_cut_to_integers(tmp_path):
     g = Graph()
     session = qmill.Session(g.save(tmp_path / "m.onnx", g("Neg", g.input([2], np.int64))))

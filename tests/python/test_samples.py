@@ -108,7 +108,7 @@ def failing(x):
         (lambda x: [x, {"y": x}], qmill.DataError, "batch 1: has no array for input 'x0'.*'y'"),
         (lambda x: [x, x[:, :2]], qmill.DataError, r"batch 1: .*\[24,2,8,8\]"),
         (lambda x: x.astype(np.uint8), qmill.DataError, "takes float32, but the data is uint8"),
-        (lambda x: iter(["photo.jpg"]), qmill.DataError, "batch 0: is the path 'photo.jpg'"),
+        (lambda x: iter(["photo.jpg"]), qmill.DataError, "batch 0: is 'photo.jpg', not an array"),
         (spoiled, qmill.DataError, r"batch 1: .*\[3,1,2,3\]"),
         (failing, ConnectionError, "the stream broke"),
     ],
