@@ -1,5 +1,6 @@
 #include "base/magic.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -76,6 +77,15 @@ qm_file_format qm_file_format_of(qm_bytes start)
         if (has_mark(start, formats[i].offset, formats[i].mark, formats[i].size))
             return formats[i].format;
     return (qm_file_format){0};
+}
+
+bool qm_is_text(qm_bytes start)
+{
+    enum { LOOKED_AT = 4096 };
+    for (size_t i = 0; i < QM_MIN(start.size, LOOKED_AT); i++)
+        if (start.data[i] < ' ' && !isspace(start.data[i]))
+            return false;
+    return true;
 }
 
 qm_status qm_refuse_known_format(qm_bytes start, const char *wanted, qm_error *err)

@@ -12,6 +12,9 @@ typedef struct {
 /* ONNX and TensorProto files have no signature, and neither has text. */
 qm_file_format qm_file_format_of(qm_bytes start);
 
+/* Whether the first bytes hold no control character but white space. */
+bool qm_is_text(qm_bytes start);
+
 /* Fails with "is a PyTorch file, not `wanted`" if the format is a known one. */
 qm_status qm_refuse_known_format(qm_bytes start, const char *wanted, qm_error *err);
 

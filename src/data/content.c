@@ -40,7 +40,9 @@ qm_status qm_content_of_bytes(qm_bytes start, unsigned accepted, qm_content *out
     if (*out & accepted)
         return QM_OK;
     QM_TRY(qm_refuse_known_format(start, describe(accepted), err));
-    return QM_FAIL(err, QM_ERR_FORMAT, "is not %s", describe(accepted));
+    const bool needs_arrays = accepted & QM_CONTENT_ARRAYS && qm_is_text(start);
+    return QM_FAIL(err, QM_ERR_FORMAT, "is not %s%s", describe(accepted),
+                   needs_arrays ? " but text; save its tokens or numbers with numpy.savez" : "");
 }
 
 qm_status qm_content_of_file(const char *path, unsigned accepted, qm_content *out, qm_error *err)

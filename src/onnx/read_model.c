@@ -1,5 +1,3 @@
-#include <ctype.h>
-
 #include "base/magic.h"
 #include "onnx/metadata.h"
 #include "onnx/onnx.h"
@@ -9,11 +7,10 @@
  * first bytes, as the tags of their version and their opsets. */
 static qm_status refuse_text(qm_bytes file, qm_error *err)
 {
-    enum { LOOKED_AT = 4096, QUOTED = 60 };
+    enum { QUOTED = 60 };
     size_t start = 0, end;
-    for (size_t i = 0; i < QM_MIN(file.size, LOOKED_AT); i++)
-        if (file.data[i] < ' ' && !isspace(file.data[i]))
-            return QM_OK;
+    if (!qm_is_text(file))
+        return QM_OK;
     while (start < file.size && (file.data[start] <= ' ' || file.data[start] > '~'))
         start++;
     for (end = start; end < QM_MIN(file.size, start + QUOTED); end++)

@@ -164,7 +164,7 @@ static const char *why_none_suits(const qm_unit *unit)
             return unit->has_weights
                        ? "it has weights, and no static config has a format for them"
                        : "it has no constant weights, and every static config expects some";
-    return "the target quantizes it only in a mode other than the static one";
+    return "only the dynamic or the weight-only mode quantizes it";
 }
 
 /* The first that suits the unit, unless the recipe asks for other widths. */

@@ -73,7 +73,8 @@ TEST(other_files_are_named)
         {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
         {"\x80\4pickled", "Python pickle"},
         {"PK\3\4 and no more", "truncated"},
-        {"1,2,3\n", "is not a .npy"},
+        {"\1\2\3", "is not a .npy"},
+        {"1,2,3\n", "but text; save its tokens or numbers"},
     };
     for (size_t i = 0; i < QM_COUNT(cases); i++) {
         qm_error err;

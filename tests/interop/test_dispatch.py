@@ -218,4 +218,4 @@ def test_a_table_is_said_to_need_another_mode(qmill, tmp_path):
     nodes = qmill.json("inspect", model, "--target", "host_int8")["nodes"]
     (table,) = (node for node in nodes if node["op"] == "Gather")
     assert table["platform"] == "fp32"
-    assert table["reason"] == "the target quantizes it only in a mode other than the static one"
+    assert table["reason"] == "only the dynamic or the weight-only mode quantizes it"
