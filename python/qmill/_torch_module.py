@@ -10,8 +10,14 @@ from torch.utils._pytree import tree_map
 from qmill._errors import ArgumentError, UnsupportedError
 
 
+def _open_axes(value: torch.Tensor) -> range:
+    """The batch, and the length of what looks like tokens or their mask."""
+    is_text = value.dim() == 2 and not value.is_floating_point()
+    return range(2 if is_text else min(value.dim(), 1))
+
+
 def export_module(module: torch.nn.Module, example: Any) -> bytes:
-    """Exports the module as it evaluates, with an open batch where its code allows one."""
+    """Exports the module as it evaluates, with those axes open where its code allows it."""
     if example is None:
         raise ArgumentError(
             "a torch.nn.Module needs an example input: give example= to quantize or to Model"
@@ -23,14 +29,14 @@ def export_module(module: torch.nn.Module, example: Any) -> bytes:
 
     shapes = torch.export.ShapesCollection()
 
-    def with_open_batch(value: Any) -> Any:
+    def with_open_axes(value: Any) -> Any:
         if hasattr(value, "__array__"):
             value = torch.as_tensor(value)
-            if value.dim() > 0:
-                shapes[value] = {0: torch.export.Dim.AUTO}
+            if axes := _open_axes(value):
+                shapes[value] = dict.fromkeys(axes, torch.export.Dim.AUTO)
         return value
 
-    placed, named = tree_map(with_open_batch, (placed, named))
+    placed, named = tree_map(with_open_axes, (placed, named))
     modes = [(each, each.training) for each in module.modules()]
     try:
         program = torch.onnx.export(

@@ -58,6 +58,12 @@ def test_a_module_that_takes_names():
     }
 
 
+def test_tokens_may_have_any_length():
+    module = nn.Sequential(nn.Embedding(20, 8), nn.Linear(8, 8))
+    model = qmill.Model(module, example=torch.randint(20, (2, 5)))
+    assert model.inputs[0].shape == (None, None)
+
+
 def target_file(folder, config, *arguments, more=""):
     path = folder / "target.yaml"
     path.write_text(target_from_backend_config(config, *arguments) + more)
