@@ -29,6 +29,7 @@ from qmill._targets import Description
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
+_FEW_SAMPLES = 32
 _LEAST_USABLE_DB = 10
 
 
@@ -215,6 +216,8 @@ def _judge(result: QuantizedModel, io: str) -> None:
     worst = min(report.check.outputs, key=lambda each: each.sqnr_db) if report.check else None
     if report.check and worst and worst.sqnr_db < _LEAST_USABLE_DB:
         layers = sorted(report.check.layers, key=lambda each: each.own_sqnr_db)[:3]
+        count = report.calibration_samples
+        few = f"; the samples may be too few, so give about 100, not {count}"
         doubts.append(
             f"output {worst.name!r} keeps only {worst.sqnr_db:.1f} dB; "
             + "".join(
@@ -222,6 +225,7 @@ def _judge(result: QuantizedModel, io: str) -> None:
                 for each in layers
             )
             + "min_sqnr gives more bits to the layers that lose it"
+            + (few if layers and count < _FEW_SAMPLES else "")
         )
     for doubt in doubts:
         warnings.warn(doubt, stacklevel=3)

@@ -87,16 +87,21 @@ static void print_summary(const char *path, const qm_quantize_report *report)
     print_left_float(report);
 }
 
-static void warn_of_broken(const cli *c, const qm_comparison *check, const qm_tensor_report *output)
+static void warn_of_broken(const cli *c, const qm_quantize_report *report,
+                           const qm_tensor_report *output)
 {
+    enum { FEW_SAMPLES = 32 };
     const qm_layer_report *worst[3];
-    const size_t count = find_worst_layers(check, worst, COUNT(worst));
+    const size_t count = find_worst_layers(report->check, worst, COUNT(worst));
     complain("warning: output '%s' keeps only %.1f dB; %s", output->name, output->sqnr_db,
              has_budget(c) ? "'qmill compare --html' shows where it is lost"
                            : "--min-sqnr 20 gives more bits to the layers that lose it");
     for (size_t i = 0; i < count; i++)
         complain("warning: '%s' keeps %.1f dB by itself", layer_title(worst[i]),
                  worst[i]->own_sqnr_db);
+    if (count > 0 && report->calibration_samples < FEW_SAMPLES)
+        complain("warning: the samples may be too few; give about 100, not %zu",
+                 report->calibration_samples);
 }
 
 static void warn(const cli *c, const qm_quantize_report *report)
@@ -111,7 +116,7 @@ static void warn(const cli *c, const qm_quantize_report *report)
     for (size_t i = 0; report->check && i < report->check->output_count; i++) {
         const qm_tensor_report *output = report->check->outputs[i];
         if (output->sqnr_db < least_usable_db) {
-            warn_of_broken(c, report->check, output);
+            warn_of_broken(c, report, output);
             return;
         }
     }

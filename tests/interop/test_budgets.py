@@ -59,6 +59,7 @@ def test_a_broken_result_names_its_worst_layer_and_the_flag(fragile):
     warnings = fragile.qmill(*fragile.words()).stderr.splitlines()
     assert "keeps only" in warnings[0] and "--min-sqnr" in warnings[0]
     assert "'lower é' keeps" in warnings[1]
+    assert warnings[-1].endswith("give about 100, not 16")
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,8 @@ def test_a_broken_result_names_its_worst_layer_and_a_budget_says_its_cost():
     model, samples = g.model(g("Gemm", lowered, g.normal(8, 8))), g.samples(4)
     with pytest.warns(UserWarning, match="keeps only .* dB; 'gemm1' keeps .* min_sqnr"):
         qmill.quantize(model, samples)
+    with pytest.warns(UserWarning, match="give about 100, not 8$"):
+        qmill.quantize(model, g.normal(8, 8))
     summary = str(qmill.quantize(model, samples, min_sqnr=25).report)
     assert "33% of the multiply" in summary and "ms without the budget" in summary
     assert "left float   2 Gemm" in summary
