@@ -6,6 +6,7 @@ QMILL_SEEDS=1000:3000 tries other seeds.
 import os
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
@@ -67,6 +68,37 @@ def test_fast_engine_equals_reference(qmill, isas, seed, network, tmp_path):
     # The target has no integer form of these.
     in_float = {"BatchNormalization", "Sub", "Div", "Softmax", "PRelu"}
     assert graphs.slow_operators(qmill, quantized, samples[0]) <= in_float
+
+
+def hide_shape(model, value):
+    """Passes the value through a Compress that keeps all of it, which no plan can foresee."""
+    place, maker = next((i, n) for i, n in enumerate(model.graph.node) if value in n.output)
+    maker.output[list(maker.output).index(value)] = "plain"
+    first, true = (onnx.numpy_helper.from_array(np.array([each])) for each in (0, True))
+    nodes = [
+        onnx.helper.make_node("Constant", [], ["first"], value=first),
+        onnx.helper.make_node("Shape", ["plain"], ["sizes"]),
+        onnx.helper.make_node("Gather", ["sizes", "first"], ["rows"]),
+        onnx.helper.make_node("ConstantOfShape", ["rows"], ["all_rows"], value=true),
+        onnx.helper.make_node("Compress", ["plain", "all_rows"], [value], axis=0),
+    ]
+    for offset, node in enumerate(nodes, 1):
+        model.graph.node.insert(place + offset, node)
+    return model
+
+
+def test_layers_may_follow_a_shape_that_depends_on_data(qmill, seed, network, tmp_path):
+    plain, samples = network
+    model = onnx.load(plain)
+    layers = [node for node in model.graph.node if node.op_type in ("Conv", "Gemm", "MatMul")]
+    early = layers[seed % len(layers) // 2] if layers else model.graph.node[-1]
+    hidden = hide_shape(model, early.output[0])
+    path = graphs.save(hidden, tmp_path / "hidden.onnx")
+    graphs.assert_close(graphs.run_qmill(qmill, path, samples), graphs.run_ort(plain, samples))
+
+    quantized = graphs.quantize(qmill, path, samples, "--policy", "all-in", "--effort", "fast")
+    expected = graphs.run_qmill(qmill, quantized, samples, "--engine", "reference")
+    graphs.assert_close(graphs.run_qmill(qmill, quantized, samples), expected)
 
 
 def test_any_target_keeps_its_rules_and_runs_in_onnx_runtime(qmill, seed, network):
