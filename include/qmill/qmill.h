@@ -361,7 +361,7 @@ typedef struct {
     const char *platform; /* a target's name, "fp32", "fp16" or "shape_or_index" */
     const char *group;    /* the root of the nodes that run as one with it */
     const char *reason;   /* for the platform */
-    const char *kernel;   /* the fast engine's step, "reference" or "fused" */
+    const char *kernel;   /* the fast engine's step, "reference", "fused" or "deferred" */
 } qm_node_report;
 
 typedef struct {

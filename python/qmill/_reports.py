@@ -114,7 +114,7 @@ class NodeReport:
     """The root of the nodes that run as one with it."""
     reason: str
     kernel: str
-    """The fast engine's step, "reference" or "fused"."""
+    """The fast engine's step, "reference", "fused" or "deferred"."""
 
 
 @dataclass
