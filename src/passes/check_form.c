@@ -7,7 +7,8 @@
 
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 29 };
 
-/* In ONNX a name has the same type in every operator, but for `value`. A space ends each name. */
+/* In ONNX a name has the same type in every operator, but for Pad's `value` and Dropout's `seed`. A
+ * space ends each name. */
 static const struct {
     const char *description, *names;
 } types[] = {
@@ -61,6 +62,8 @@ static qm_status check_type(const qm_node *node, const qm_attr *attr, qm_error *
         wanted++;
     if (wanted == QM_ATTR_TENSOR && qm_node_is(node, "Pad"))
         wanted = QM_ATTR_FLOAT;
+    if (strcmp(attr->name, "seed") == 0 && qm_node_is(node, "Dropout"))
+        wanted = QM_ATTR_INT;
     /* Old exporters could not tell the type of an empty list. */
     if (wanted == QM_COUNT(types) || wanted == (size_t)attr->type || attr->count == 0)
         return QM_OK;
