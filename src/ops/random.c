@@ -1,9 +1,21 @@
 /* Random numbers. Each follows from its node and its index alone, so a float model and its
  * quantized form draw the same ones, and comparing them measures only the quantization. */
+#include "ops/random.h"
+
 #include <math.h>
 
 #include "ops/families.h"
 #include "ops/lists.h"
+
+bool qm_node_is_random(const qm_node *node)
+{
+    for (const qm_attr *attr = node->attrs; attr; attr = attr->next)
+        if (attr->graph)
+            QM_EACH_NODE (inner, attr->graph)
+                if (qm_node_is_random(inner))
+                    return true;
+    return strncmp(node->op, "Random", strlen("Random")) == 0;
+}
 
 /* The output function of SplitMix64, at the given position of its sequence. */
 static uint64_t scramble(uint64_t start, uint64_t position)

@@ -3,10 +3,8 @@
 
 #include "ops/op.h"
 
-/* Other runtimes draw anew on every run, so such a node must not become a constant of a file. */
-static inline bool qm_node_is_random(const qm_node *node)
-{
-    return strncmp(node->op, "Random", strlen("Random")) == 0;
-}
+/* Whether it, or a node of its subgraphs, draws numbers. Other runtimes draw anew on every run, so
+ * its result must not become a constant of a file. */
+bool qm_node_is_random(const qm_node *node);
 
 #endif

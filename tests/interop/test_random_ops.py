@@ -61,6 +61,20 @@ def test_quantizing_keeps_the_noise_random_and_comparable(qmill, tmp_path, named
     assert result["outputs"][0]["sqnr_db"] > 30
 
 
+def test_a_branch_that_draws_stays_though_its_condition_is_constant(qmill, tmp_path):
+    g = Graph()
+    drawn = declare("drawn", np.float32, [1, 8, 6, 6])
+    drawing = onnx.helper.make_node("RandomNormal", [], [drawn.name], shape=[1, 8, 6, 6])
+    branch = onnx.helper.make_graph([drawing], "branch", [], [drawn])
+    noise = g("If", True, then_branch=branch, else_branch=branch)
+    y = g("Add", g.conv(g.input([1, 4, 6, 6]), 4, 8), noise)
+    samples = g.samples()
+    first, second = run_ort(
+        quantize(qmill, g.save(tmp_path / "m.onnx", y), samples), samples[:1] * 2
+    )
+    assert not np.allclose(first[y], second[y], atol=0.5)
+
+
 @pytest.mark.parametrize(
     ("case", "message"),
     [
