@@ -1,5 +1,6 @@
 #include "passes/recognize.h"
 
+#include "ops/random.h"
 #include "passes/passes.h"
 
 /* The opset that the new nodes need. They are those that have not been bound yet. */
@@ -25,7 +26,7 @@ static bool must_stay_below_22(const qm_module *module)
     for (const qm_graph *graph = module->graph; graph && module->opset < 22; graph = graph->next)
         QM_EACH_NODE (node, graph)
             if (qm_node_is(node, "RoiAlign") || qm_node_is(node, "MaxRoiPool") ||
-                qm_node_is(node, "GlobalLpPool"))
+                qm_node_is(node, "GlobalLpPool") || qm_node_is_random(node))
                 return true;
     return false;
 }

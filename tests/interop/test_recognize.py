@@ -241,3 +241,9 @@ def test_raising_the_opset_keeps_other_operators_valid(qmill, tmp_path, op):
     onnx.checker.check_model(result, full_check=True)
     assert_agree(run_theirs(result, feed)[1:], want)
     assert_agree(run_ours(qmill, result, feed)[1:], want)
+
+
+@pytest.mark.parametrize("op", ["GlobalLpPool", "RandomNormalLike", "RandomUniformLike"])
+def test_the_opset_stays_where_onnx_runtime_has_every_operator(qmill, tmp_path, op):
+    model, feed = build(lambda x: gelu_and_rms_norm(x).then("Unsqueeze", Constant([0])).then(op))
+    assert run_theirs(written(qmill, tmp_path, model, feed), feed)
