@@ -44,14 +44,9 @@ static void multiply(const qm_kernels *kernels, const qm_strided *matrices, qm_g
     }
 }
 
-typedef struct {
-    const qm_step *step;
-    const qm_runtime *runtime;
-} job;
-
 static void run_task(void *context, size_t item, size_t worker)
 {
-    const job *j = context;
+    const qm_step_job *j = context;
     const qm_attention *a = j->step->state;
     const qm_kernels *kernels = &j->runtime->kernels;
     const qm_tile tile = kernels->gemm_f32_tile;
@@ -79,7 +74,7 @@ static void run_task(void *context, size_t item, size_t worker)
 static qm_status run(const qm_step *step, const qm_runtime *runtime)
 {
     qm_threads_run(runtime->threads, qm_attention_tasks(step->state), run_task,
-                   &(job){step, runtime});
+                   &(qm_step_job){step, runtime});
     return QM_OK;
 }
 

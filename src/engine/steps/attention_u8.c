@@ -15,11 +15,6 @@ typedef struct {
     size_t own_bytes; /* of the scratch; the multipliers have the rest */
 } state;
 
-typedef struct {
-    const qm_step *step;
-    const qm_runtime *runtime;
-} job;
-
 static void pack(const qm_multiplier *m, const void *codes, uint8_t *packed)
 {
     qm_filters filters = m->weights.filters;
@@ -28,7 +23,8 @@ static void pack(const qm_multiplier *m, const void *codes, uint8_t *packed)
         qm_pack_panel(&filters, panel * m->tile.columns, m->tile, packed + panel * m->panel_bytes);
 }
 
-static void multiply(const job *j, size_t worker, const qm_multiplier *m, const qm_share *share)
+static void multiply(const qm_step_job *j, size_t worker, const qm_multiplier *m,
+                     const qm_share *share)
 {
     const state *s = j->step->state;
     const qm_cut cut = {QM_ATTENTION_ROWS, .part_panels = m->panels, .patch_bytes = s->own_bytes};
@@ -52,7 +48,7 @@ static void encode(const state *s, const qm_kernels *kernels, size_t rows, const
 
 static void run_task(void *context, size_t item, size_t worker)
 {
-    const job *j = context;
+    const qm_step_job *j = context;
     const state *s = j->step->state;
     const qm_attention *a = &s->attention;
     const qm_head head = qm_head_of(a, j->step, item);
@@ -84,7 +80,7 @@ static qm_status run(const qm_step *step, const qm_runtime *runtime)
 {
     const state *s = step->state;
     qm_threads_run(runtime->threads, qm_attention_tasks(&s->attention), run_task,
-                   &(job){step, runtime});
+                   &(qm_step_job){step, runtime});
     return QM_OK;
 }
 

@@ -71,6 +71,12 @@ bool qm_settings_are_constant(const qm_node *node, size_t second);
 /* Whether the call is a QuantizeLinear that the kernel `quantize` runs. */
 bool qm_is_plain_encoder(const qm_call *call);
 
+/* The context of tasks that find all else in the step. */
+typedef struct {
+    const qm_step *step;
+    const qm_runtime *runtime;
+} qm_step_job;
+
 /* Runs `task` over spans of 0..count, on several threads if `bytes` in all make that worthwhile. */
 typedef void qm_span_fn(const qm_step *step, const qm_runtime *runtime, size_t first, size_t end);
 void qm_run_spans(const qm_step *step, const qm_runtime *runtime, size_t count, size_t bytes,

@@ -14,14 +14,9 @@ typedef struct {
     size_t batch, bands, out_size, word_bytes;
 } state;
 
-typedef struct {
-    const qm_step *step;
-    const qm_runtime *runtime;
-} job;
-
 static void run_task(void *context, size_t item, size_t worker)
 {
-    const job *j = context;
+    const qm_step_job *j = context;
     const state *s = j->step->state;
     qm_band band = s->band;
     const size_t image = item / s->bands, first = item % s->bands * band.rows;
@@ -44,7 +39,7 @@ static void run_task(void *context, size_t item, size_t worker)
 static qm_status run(const qm_step *step, const qm_runtime *runtime)
 {
     const state *s = step->state;
-    qm_threads_run(runtime->threads, s->batch * s->bands, run_task, &(job){step, runtime});
+    qm_threads_run(runtime->threads, s->batch * s->bands, run_task, &(qm_step_job){step, runtime});
     return QM_OK;
 }
 
