@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 import sys
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
@@ -107,17 +106,6 @@ def exact_session(model: Path, optimized: bool) -> Any:
         options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     source = model if optimized else with_decoded_weights(model)
     return ort.InferenceSession(source, options, ["CPUExecutionProvider"])
-
-
-def optimized_operators(model: Path) -> Counter[str]:
-    """How many of each operator ONNX Runtime really runs for `model`."""
-    with scratch() as folder:
-        options = ort.SessionOptions()
-        options.optimized_model_filepath = str(folder / "optimized.onnx")
-        options.log_severity_level = 3  # No warning that the file suits this processor only.
-        ort.InferenceSession(model, options, ["CPUExecutionProvider"])
-        graph = onnx.load(options.optimized_model_filepath).graph
-    return Counter(node.op_type for node in graph.node)
 
 
 class CalibrationReader:
