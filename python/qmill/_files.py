@@ -3,7 +3,7 @@
 import errno
 import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 from qmill._calls import PathLike
@@ -45,11 +45,29 @@ def _same_among(path: str, others: Sequence[PathLike]) -> PathLike | None:
     return next((other for other in existing if os.path.samefile(path, other)), None)
 
 
+def _identities(paths: Iterable[PathLike]) -> set[tuple[int, int]]:
+    return {(file.st_dev, file.st_ino) for file in map(os.stat, filter(os.path.exists, paths))}
+
+
+def holds_any(folder: PathLike, files: Sequence[PathLike]) -> bool:
+    """Whether one of the files may be in the folder, under any name or link."""
+    if not files or not os.path.isdir(folder):
+        return False
+    if not os.access(folder, os.R_OK):
+        return True
+    inside = (os.path.join(folder, name) for name in os.listdir(folder))
+    return not _identities(files).isdisjoint(_identities(inside))
+
+
+def check_not_input(path: str, inputs: Sequence[PathLike]) -> None:
+    if same := _same_among(path, inputs):
+        raise FileError(f"{path}: the output would overwrite the input {same}")
+
+
 def check_output(output: PathLike, inputs: Sequence[PathLike]) -> None:
     """Refuses, before the work is done, an output that cannot be written or is among the inputs."""
     path = os.fspath(output)
-    if same := _same_among(path, inputs):
-        raise FileError(f"{path}: the output would overwrite the input {same}")
+    check_not_input(path, inputs)
     if (ending := os.path.splitext(path)[1]) in _FOREIGN_ENDINGS:
         raise FileError(
             f"{path}: cannot write {ending} files: a model is written as .onnx, and results as .npz"

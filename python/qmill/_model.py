@@ -104,7 +104,7 @@ class Model:
         return serialize(self._handle)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (bytes(self), self._states, self._ops)
+        return _unpickle, (bytes(self), self._states, self._ops), {"_files": self._files}
 
     def __repr__(self) -> str:
         def listed(ports: Sequence[Port]) -> str:

@@ -1,5 +1,6 @@
 """What becomes of earlier outputs, and of inputs, when a command that writes goes wrong."""
 
+import copy
 import os
 import resource
 import shutil
@@ -262,3 +263,28 @@ def test_python_overwrites_no_input(here):
             for output in spellings(here, name):
                 with pytest.raises(package.FileError, match="would overwrite the input"):
                     call(output)
+
+
+@pytest.mark.parametrize("derive", [package.Model, copy.deepcopy, lambda model: model])
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("model.onnx", package.export),
+        ("net.h", lambda model, folder: package.codegen(model, folder, name="net")),
+        ("model.onnx", lambda model, folder: model.save(folder / "model.onnx")),
+    ],
+)
+def test_python_remembers_where_a_model_came_from(tmp_path, monkeypatch, derive, name, write):
+    source = tmp_path / name
+    shutil.copy(STORED / "small.onnx", source)
+    monkeypatch.chdir(tmp_path)
+    model = derive(package.Model(name))
+    monkeypatch.chdir(tmp_path.parent)
+    with pytest.raises(package.FileError, match="would overwrite the input"):
+        write(model, tmp_path)
+    assert seen_whole(tmp_path) == {source: (STORED / "small.onnx").read_bytes()}
+
+
+def test_python_exports_beside_the_sources_of_a_model(here):
+    assert package.export(package.Model(package.Model("small.onnx")), here)
+    assert (here / "manifest.json").exists()
