@@ -25,6 +25,9 @@ def inputs(qmill, tmp_path_factory):
         g, stem = Graph(seed), folder / name
         g.save(f"{stem}.onnx", g.conv(g.input([1, 16, 4, 4]), 16, 8))
         np.save(f"{stem}.npy", g.normal(4, 16, 4, 4))
+        stem.with_suffix(".yaml").write_text(
+            f"version: 1\noverrides: [{{op: Conv, weight_bits: {7 + seed}}}]"
+        )
         qmill(
             "quantize",
             f"{stem}.onnx",
@@ -39,10 +42,11 @@ def inputs(qmill, tmp_path_factory):
 
 
 QUANTIZE = "quantize {0}.onnx --calib {0}.npy --effort fast -o out.onnx"
+RECIPE = "out.recipe.yaml"
 COMMANDS = {
     "quantize": QUANTIZE,
     "external data": f"{QUANTIZE} --external-data",
-    "budget": f"{QUANTIZE} --min-sqnr 10",
+    "budget": f"{QUANTIZE} --min-sqnr 10 --recipe {{0}}.yaml",
     "calibrate": "calibrate {0}.onnx --calib {0}.npy -o out.stats",
     "run": "run {0}.onnx --input {0}.npy -o out.npz --threads 2",
     "compare": "compare {0}.onnx {0}.int8 --data {0}.npy --html out.html",
@@ -107,7 +111,11 @@ def test_a_kill_leaves_the_old_or_the_new(replacement):
     for step in range(1, replacement.steps + 1):
         left = replacement.attempt(at=step, signal=signal.SIGKILL)
         assert left.status == -signal.SIGKILL
-        assert left.files in (replacement.old, replacement.new), step
+        if RECIPE in left.files and step == replacement.steps:  # between the last two renames
+            assert left.files == replacement.new | {RECIPE: replacement.old[RECIPE]}
+            assert left.files != replacement.new
+        else:
+            assert left.files in (replacement.old, replacement.new), step
 
 
 def test_other_signals_leave_no_draft_either(replacement, request):
