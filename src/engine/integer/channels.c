@@ -162,14 +162,18 @@ static qm_value *add_copying_weights(qm_node *reader, int rank, size_t channels)
     return weights;
 }
 
-/* That of the nearest placed node before it, if it needs no floats; else the node's own. */
-static qm_arithmetic arithmetic_around(const qm_node *node)
+/* A batch norm that is not placed takes the arithmetic of the nearest placed node before it, if
+ * that needs no floats. It serves the convolution that the norm may become. */
+static void hand_down_arithmetic(qm_graph *graph)
 {
-    const qm_node *placed = node->previous;
-    while (placed && !placed->placement.platform)
-        placed = placed->previous;
-    const bool inherits = placed && qm_rule_is_integer(placed->placement.arithmetic.requantize);
-    return (inherits ? placed : node)->placement.arithmetic;
+    const qm_node *placed = NULL;
+    QM_EACH_NODE (node, graph) {
+        if (node->placement.platform)
+            placed = node;
+        else if (placed && qm_node_is(node, "BatchNormalization") &&
+                 qm_rule_is_integer(placed->placement.arithmetic.requantize))
+            node->placement.arithmetic = placed->placement.arithmetic;
+    }
 }
 
 /* A batch norm that reads codes has no weights to be folded into, so it gets some. The convolution
@@ -194,7 +198,6 @@ static bool convolve_before_norm(qm_graph *graph, const qm_match *match)
     norm->attrs = node->attrs;
     node->attrs = NULL;
     node->op = "Conv";
-    node->placement.arithmetic = arithmetic_around(node);
     qm_attr_set_int(node, "group", (int64_t)channels);
     qm_node_set_inputs(node, QM_INPUTS(x, weights));
     qm_node_set_output(node, 0, copy);
@@ -208,6 +211,8 @@ qm_status qm_weigh_channels(qm_module *module, qm_error *err)
         {"Conv(&DequantizeLinear(*, const), &DequantizeLinear(const))", scale_depthwise_filters},
         {"BatchNormalization(&DequantizeLinear, const, const, const, const)", convolve_before_norm},
     };
+    for (qm_graph *graph = module->graph; graph; graph = graph->next)
+        hand_down_arithmetic(graph);
     QM_TRY(qm_rewrite(module, rules, QM_COUNT(rules), err));
     QM_TRY(qm_ops_bind(module, err));
     return qm_fold_into_weights(module, err);
