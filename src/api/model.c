@@ -27,6 +27,41 @@ qm_status qm_model_wrap(qm_module *module, qm_model **out, qm_error *err)
     return QM_OK;
 }
 
+/* Of nodes that share a name, all but the first get a number after it. */
+static bool number_namesakes(qm_graph *graph, qm_map *owners)
+{
+    qm_module *module = graph->module;
+    size_t number = 0;
+    QM_EACH_NODE_REVERSED (node, graph)
+        if (node->name[0] && !qm_map_put(owners, node->name, node))
+            return false;
+    QM_EACH_NODE (node, graph) {
+        const char *name = node->name;
+        if (!name[0] || qm_map_get(owners, name) == node)
+            continue;
+        do /* a node without a name goes by that of a value */
+            name = qm_arena_printf(&module->arena, "%s_%zu", node->name, ++number);
+        while (name && (qm_map_get(owners, name) || qm_map_get(&module->names, name)));
+        if (!name)
+            return false;
+        node->name = name;
+    }
+    return true;
+}
+
+/* Recipes and reports tell nodes apart by name, and ONNX Runtime refuses a name that is repeated.
+ */
+static qm_status wrap_as_read(qm_module *module, qm_model **out, qm_error *err)
+{
+    qm_map owners = {0};
+    const bool fits = number_namesakes(module->graph, &owners);
+    qm_map_free(&owners);
+    if (fits)
+        return qm_model_wrap(module, out, err);
+    qm_module_release(module);
+    return QM_NOMEM(err);
+}
+
 qm_status qm_model_load(const char *path, qm_model **out, qm_error *err)
 {
     QM_NEED(out, err);
@@ -34,7 +69,7 @@ qm_status qm_model_load(const char *path, qm_model **out, qm_error *err)
     QM_NEED(path, err);
     qm_module *module;
     QM_TRY(qm_onnx_read(path, &module, err));
-    return qm_model_wrap(module, out, err);
+    return wrap_as_read(module, out, err);
 }
 
 qm_status qm_model_from_bytes(const void *bytes, size_t size, const char *name, qm_model **out,
@@ -46,7 +81,7 @@ qm_status qm_model_from_bytes(const void *bytes, size_t size, const char *name, 
     QM_NEED(name, err);
     qm_module *module;
     QM_TRY(qm_onnx_parse((qm_bytes){bytes, size}, name, &module, err));
-    return qm_model_wrap(module, out, err);
+    return wrap_as_read(module, out, err);
 }
 
 void qm_model_free(qm_model *model)

@@ -89,6 +89,18 @@ def test_a_name_that_is_not_unicode_is_found_again(fragile):
     assert fragile.meet(("--min-sqnr", 25))["budget"]["changed"] == 2
 
 
+@pytest.mark.parametrize("flags", [(), ("--mode", "dynamic")])
+def test_nodes_that_share_a_name_are_raised_apart(products, flags):
+    model = onnx.load(products.model)
+    for node, name in zip(model.graph.node, ["same"] * 4 + ["same_1"], strict=True):
+        node.name = name
+    wanted = run_ort(products.model, products.unseen)
+    onnx.save(model, products.model)
+    report = products.meet(("--min-sqnr", 45), *flags)
+    assert report["layers_quantized"] == 3 and report["left_float"][0]["node"] == "same_2"
+    assert lowest_sqnr(run_ort(products.out, products.unseen), wanted) > 45
+
+
 def test_the_users_recipe_is_kept_and_its_files_are_found(fragile, tmp_path):
     (folder := tmp_path / "mine").mkdir()
     (folder / "chip.yaml").write_text("version: 1\nextends: host_int8\nname: chip\n")
