@@ -219,6 +219,14 @@ def test_the_summary_has_one_line_for_the_layers_that_were_raised(fragile):
     assert "more bits to 2 operators" in summary and "left float   2 Conv" in summary
 
 
+def test_the_summary_counts_the_float_nodes_that_it_has_no_line_for(qmill, tmp_path):
+    g = Graph()
+    x = g("MatMul", g.input([4, 8]), g.normal(8, 8))
+    for op in ("Sin", "Cos", "Tan", "Atan", "Sinh", "Cosh", "Asinh", "Floor", "Ceil", "Round"):
+        x = g(op, x)
+    assert "and 2 more; --json lists them all" in qmill(*Case(qmill, tmp_path, g, x).words()).stdout
+
+
 @pytest.mark.parametrize("flags", [(), WEIGHT_ONLY])
 def test_four_bit_weights_are_raised_to_eight_first(products, flags):
     report = products.meet(("--min-sqnr", 30), "--weights", "int4", *flags)
