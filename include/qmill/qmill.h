@@ -251,7 +251,8 @@ QM_API void qm_recipe_free(qm_recipe *recipe);
 
 typedef struct {
     const char *name;
-    double sqnr_db; /* infinite if the two agree exactly */
+    double sqnr_db;          /* infinite if the two agree exactly */
+    size_t shape_mismatches; /* samples where the shapes differ, and all of it counts as error */
 } qm_tensor_report;
 
 /* A quantized tensor, beside the float model's. */

@@ -108,7 +108,9 @@ TargetInfo = struct(
     checked=c_char_p,
     own_definition=c_bool,
 )
-TensorReport = struct("qm_tensor_report", name=c_char_p, sqnr_db=c_double)
+TensorReport = struct(
+    "qm_tensor_report", name=c_char_p, sqnr_db=c_double, shape_mismatches=c_size_t
+)
 LayerReport = struct(
     "qm_layer_report",
     name=c_char_p,

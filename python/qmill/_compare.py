@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+import warnings
+from contextlib import ExitStack, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 from qmill import _c
 from qmill._calls import choice, count
 from qmill._data import Data
+from qmill._errors import Error
 from qmill._evaluation import compare_on
 from qmill._labels import Labels, open_labelled
-from qmill._model import ModelLike, as_model
+from qmill._model import Model, ModelLike, as_model
 from qmill._progress import Progress, c_progress, reporter_for
-from qmill._reports import Comparison, fetch
+from qmill._reports import Comparison, Inspection, fetch, shape_doubts
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -44,14 +46,25 @@ def compare(
         html=True,
     )
     first, second = as_model(original), as_model(quantized)
+    with suppress(Error):  # comparing the models will say what is wrong with them
+        if not _has_quantized_nodes(second) and _has_quantized_nodes(first):
+            swapped = "the first model is quantized and the second is not; the float one goes first"
+            warnings.warn(swapped, stacklevel=2)
     with ExitStack() as stack:
         report = stack.enter_context(reporter_for(progress))
         samples, labels_path = open_labelled(data, labels, first, report, stack)
         if executor:
             session = {"engine": engine, "threads": threads or 1}
             told = partial(report, "comparing")
-            return compare_on(executor, (first, second), session, samples, labels_path, told)
-        options.labels, options.progress = labels_path, c_progress(report)
-        handles = (first._handle, second._handle, samples)
-        comparison: Comparison = fetch(_c.lib.qm_compare, *handles, options)
+            comparison = compare_on(executor, (first, second), session, samples, labels_path, told)
+        else:
+            options.labels, options.progress = labels_path, c_progress(report)
+            comparison = fetch(_c.lib.qm_compare, first._handle, second._handle, samples, options)
+    for doubt in shape_doubts(comparison):
+        warnings.warn(doubt, stacklevel=2)
     return comparison
+
+
+def _has_quantized_nodes(model: Model) -> bool:
+    inspection: Inspection = fetch(_c.lib.qm_inspect, model._handle, None)
+    return any(node.platform not in ("fp32", "shape_or_index") for node in inspection.nodes)

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 class _Sums(NamedTuple):
     energies: Array
     """The signal and the noise of each output."""
+    shape_mismatches: Array
+    """Of each output, in items."""
     counts: Counter[str]
 
 
@@ -78,11 +80,13 @@ def _answers(sample: Sample, wanted: Array, got: Array) -> dict[str, int]:
 
 def _shard_sums(models: Sequence[Model], options: Mapping[str, Any], shard: list[Sample]) -> _Sums:
     sessions = [Session(model, **options) for model in models]
-    sums = _Sums(np.zeros((len(models[0].outputs), 2)), Counter())
+    outputs = len(models[0].outputs)
+    sums = _Sums(np.zeros((outputs, 2)), np.zeros(outputs, np.int64), Counter())
     for sample in shard:
         wanted, got = (_run(session, sample) for session in sessions)
         for place, pair in enumerate(zip(wanted, got, strict=True)):
             sums.energies[place] += _energies(*map(sample.real_rows, pair))
+            sums.shape_mismatches[place] += sample.items * (pair[0].shape != pair[1].shape)
         sums.counts.update(_answers(sample, wanted[0], got[0]), items=sample.items)
     return sums
 
@@ -102,13 +106,15 @@ def compare_on(
     work = partial(_shard_sums, models, options)
     shards = map_shards(executor, work, models[0], data, labels, report)
     signal, noise = np.sum([shard.energies for shard in shards], axis=0).T
+    mismatches = np.sum([shard.shape_mismatches for shard in shards], axis=0).tolist()
     counts = sum((shard.counts for shard in shards), Counter[str]())
     with np.errstate(all="ignore"):
         decibels = np.where(noise == 0, np.inf, 10 * np.log10(signal / noise)).tolist()
     percent = 100 / counts["items"] if counts["scored"] == counts["items"] > 0 else math.nan
+    names = (port.name for port in models[0].outputs)
     return Comparison(
         samples=counts["items"],
-        outputs=tuple(map(OutputReport, (port.name for port in models[0].outputs), decibels)),
+        outputs=tuple(map(OutputReport, names, decibels, mismatches)),
         layers=(),
         agreement=percent * counts["agreement"],
         top1_float=percent * counts["top1_float"] if labels else math.nan,

@@ -22,7 +22,7 @@ from qmill._labels import Labels, open_labelled
 from qmill._model import Model, ModelLike, as_model, serialize
 from qmill._nodes import c_array
 from qmill._progress import Progress, c_progress, reporter_for
-from qmill._reports import QuantizeReport, fetch
+from qmill._reports import QuantizeReport, fetch, shape_doubts
 from qmill._settings import Effort, Policy, Settings, files_read
 from qmill._targets import Description
 
@@ -205,7 +205,8 @@ def _float_ports(model: Model) -> list[str]:
 def _judge(result: QuantizedModel, io: str) -> None:
     report = result.report
     if report.budget and not report.budget.met:
-        error = BudgetError(f"the budget cannot be met; the closest is {report.budget.reached:.6g}")
+        missed = f"the budget cannot be met; the closest is {report.budget.reached:.6g}"
+        error = BudgetError("; ".join([missed, *shape_doubts(report.check)]))
         error.model = result
         raise error
     doubts = [] if io == "float" else _float_ports(result)
@@ -213,7 +214,10 @@ def _judge(result: QuantizedModel, io: str) -> None:
         doubts.append("the model has no convolution or matrix product that could be quantized")
     if report.blank_samples:
         doubts.append("the samples are blank; calibrate on real ones")
-    worst = min(report.check.outputs, key=lambda each: each.sqnr_db) if report.check else None
+    doubts += shape_doubts(report.check)
+    outputs = report.check.outputs if report.check else ()
+    comparable = (each for each in outputs if not each.shape_mismatches)
+    worst = min(comparable, key=lambda each: each.sqnr_db, default=None)
     if report.check and worst and worst.sqnr_db < _LEAST_USABLE_DB:
         layers = sorted(report.check.layers, key=lambda each: each.own_sqnr_db)[:3]
         count = report.calibration_samples

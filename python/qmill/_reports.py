@@ -47,6 +47,8 @@ class OutputReport:
     name: str
     sqnr_db: float
     """Infinite if the two models agree exactly."""
+    shape_mismatches: int = 0
+    """The samples where the shapes differ, and all of it counts as error."""
 
 
 @dataclass
@@ -221,6 +223,19 @@ class Code:
     macs: int
     float_node: str
     """The first that needs floating point; empty if none does."""
+
+
+def shape_doubts(comparison: Comparison | None) -> list[str]:
+    """A sentence for each output whose shape differs between the two models."""
+    if not comparison:
+        return []
+    return [
+        f"output {each.name!r} differs in shape from the float model's on {each.shape_mismatches} "
+        f"of {comparison.samples} samples, where all of it counts as error; "
+        "judge it by a metric of your own"
+        for each in comparison.outputs
+        if each.shape_mismatches
+    ]
 
 
 def _output_lines(comparison: Comparison) -> Iterator[str]:

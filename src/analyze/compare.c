@@ -16,6 +16,7 @@ typedef struct {
     qm_numbers numbers[SIDES];
     qm_layer_meter meter;
     qm_noise *outputs, *latest; /* of all samples, and of one */
+    size_t *shape_mismatches;   /* by output, in items */
     size_t items, scored, agreed, correct[SIDES];
     qm_error *err;
 } comparer;
@@ -54,7 +55,8 @@ static qm_status start(comparer *c, qm_arena *arena)
     }
     c->outputs = QM_NEW(arena, qm_noise, a->outputs.count);
     c->latest = QM_NEW(arena, qm_noise, a->outputs.count);
-    return c->outputs && c->latest ? QM_OK : QM_NOMEM(c->err);
+    c->shape_mismatches = QM_NEW(arena, size_t, a->outputs.count);
+    return c->outputs && c->latest && c->shape_mismatches ? QM_OK : QM_NOMEM(c->err);
 }
 
 /* The length of each item's vector of scores, or 0 if the tensor is not one. */
@@ -134,6 +136,7 @@ static qm_status compare_sample(comparer *c, const qm_sample *sample, size_t ind
     const size_t output_count = c->modules[ORIGINAL]->graph->outputs.count;
     if (!counts || output_count == 0)
         return QM_OK;
+    const size_t items = sample->rows - sample->padding;
     for (size_t i = 0; i < output_count; i++) {
         const qm_tensor *wanted = &outputs[ORIGINAL][i];
         c->latest[i] = (qm_noise){0};
@@ -141,10 +144,12 @@ static qm_status compare_sample(comparer *c, const qm_sample *sample, size_t ind
                             qm_real_elements(sample, wanted));
         c->outputs[i].signal += c->latest[i].signal;
         c->outputs[i].noise += c->latest[i].noise;
+        if (!qm_shape_equal(&wanted->shape, &outputs[QUANTIZED][i].shape))
+            c->shape_mismatches[i] += items;
     }
     if (job->tally)
         job->tally(job->user, index, c->latest);
-    c->items += sample->rows - sample->padding;
+    c->items += items;
     return qm_shape_equal(&outputs[ORIGINAL]->shape, &outputs[QUANTIZED]->shape)
                ? score_answers(c, sample, outputs)
                : QM_OK;
@@ -173,7 +178,7 @@ static qm_status report(const comparer *c, qm_comparison *out, qm_arena *arena)
         return QM_NOMEM(c->err);
     for (size_t i = 0; i < outputs->count; i++) {
         const qm_tensor_report own = {qm_arena_string(arena, outputs->items[i]->name),
-                                      qm_decibels(c->outputs[i])};
+                                      qm_decibels(c->outputs[i]), c->shape_mismatches[i]};
         if (!own.name || !(list[i] = qm_arena_copy(arena, &own, 1, sizeof own)))
             return QM_NOMEM(c->err);
     }

@@ -99,6 +99,21 @@ static void put_verdict(const page *p, const char *original, const char *quantiz
     }
 }
 
+static void put_shape_mismatches(const page *p)
+{
+    const qm_comparison *c = p->comparison;
+    for (size_t i = 0; i < c->output_count; i++) {
+        if (c->outputs[i]->shape_mismatches == 0)
+            continue;
+        qm_put(p->out, "<p class=\"fair\">The output ");
+        qm_put_text(p->out, c->outputs[i]->name);
+        qm_put(p->out,
+               " differs in shape from the float model's on %zu of %zu samples, where all of it "
+               "counts as error. Judge it by a metric of your own.</p>\n",
+               c->outputs[i]->shape_mismatches, c->samples);
+    }
+}
+
 static void put_network(const page *p)
 {
     qm_put(p->out, "<h2>Error along the network</h2>\n<p class=\"soft\">"
@@ -179,6 +194,7 @@ static qm_status put_body(page *p, const char *original, const char *quantized, 
 {
     find_worst(p);
     put_verdict(p, original, quantized);
+    put_shape_mismatches(p);
     if (p->worst_count == 0) {
         qm_put(p->out, "<p>No tensor of the float model was found rounded in the other, so there "
                        "are no layers to show.</p>\n");

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 
 #include "cli/files.h"
 #include "cli/flags.h"
@@ -60,6 +61,28 @@ static void print_summary(const qm_comparison *result)
     print_worst_layers(result);
 }
 
+/* -1 if the model cannot be inspected; comparing it will say why. */
+static int has_quantized_nodes(const qm_model *model)
+{
+    const qm_inspection *inspection;
+    if (qm_inspect(model, NULL, &inspection, NULL) != QM_OK)
+        return -1;
+    bool found = false;
+    for (size_t i = 0; i < inspection->node_count; i++) {
+        const char *platform = inspection->nodes[i]->platform;
+        found |= strcmp(platform, "fp32") != 0 && strcmp(platform, "shape_or_index") != 0;
+    }
+    qm_report_free(inspection);
+    return found;
+}
+
+static void warn_if_swapped(const cli *c)
+{
+    if (has_quantized_nodes(c->models[1]) == 0 && has_quantized_nodes(c->models[0]) == 1)
+        complain("warning: %s is quantized and %s is not; the float model goes first",
+                 c->operands[0], c->operands[1]);
+}
+
 static exit_code compare(cli *c)
 {
     qm_compare_options options = {sizeof options, .labels = c->values[FLAG_LABELS],
@@ -69,6 +92,7 @@ static exit_code compare(cli *c)
     CLI_TRY(flag_count(c, FLAG_THREADS, &options.threads));
     CLI_TRY(open_model(c, 0));
     CLI_TRY(open_model(c, 1));
+    warn_if_swapped(c);
     CLI_TRY(open_data(c, FLAG_DATA));
     if (options.html)
         CLI_TRY(check_outputs(c, &c->values[FLAG_HTML], 1));
@@ -80,6 +104,7 @@ static exit_code compare(cli *c)
     c->report = result;
     if (options.html)
         CLI_TRY(write_file(c, c->values[FLAG_HTML], result->html, NULL));
+    warn_of_shape_mismatches(result);
     if (c->values[FLAG_JSON])
         return print_as_json(result);
     print_summary(result);

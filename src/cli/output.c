@@ -81,6 +81,17 @@ void print_outputs_sqnr(const qm_comparison *comparison)
     }
 }
 
+void warn_of_shape_mismatches(const qm_comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->output_count; i++) {
+        const qm_tensor_report *output = comparison->outputs[i];
+        if (output->shape_mismatches > 0)
+            complain("warning: output '%s' differs in shape from the float model's on %zu of %zu "
+                     "samples, where all of it counts as error; judge it by a metric of your own",
+                     output->name, output->shape_mismatches, comparison->samples);
+    }
+}
+
 json_t *json_text(const char *text)
 {
     json_t *string = json_string(text);

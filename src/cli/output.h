@@ -19,6 +19,7 @@ void print_text(const char *text, int width);
 int widen_column(int width, const char *text);
 void print_bytes(size_t bytes);
 void print_outputs_sqnr(const qm_comparison *comparison);
+void warn_of_shape_mismatches(const qm_comparison *comparison);
 
 json_t *json_text(const char *text);
 /* null for a NaN or an infinity, which JSON cannot hold. */

@@ -113,9 +113,12 @@ static void warn(const cli *c, const qm_quantize_report *report)
     if (report->blank_samples)
         complain("warning: the samples in %s are blank; calibrate on real ones",
                  c->values[c->values[FLAG_STATS] ? FLAG_STATS : FLAG_CALIB]);
-    for (size_t i = 0; report->check && i < report->check->output_count; i++) {
+    if (!report->check)
+        return;
+    warn_of_shape_mismatches(report->check);
+    for (size_t i = 0; i < report->check->output_count; i++) {
         const qm_tensor_report *output = report->check->outputs[i];
-        if (output->sqnr_db < least_usable_db) {
+        if (output->sqnr_db < least_usable_db && output->shape_mismatches == 0) {
             warn_of_broken(c, report, output);
             return;
         }
@@ -179,8 +182,10 @@ static exit_code quantize(cli *c)
                    : save(c));
     if (budget && !budget->met && c->values[FLAG_JSON])
         CLI_TRY(print_as_json(c, report));
-    if (budget && !budget->met)
+    if (budget && !budget->met) {
+        warn_of_shape_mismatches(report->check);
         return budget_missed(c, budget);
+    }
     if (options.io) {
         warn_of_floats(c->models[1], qm_model_input, "input", "it is unread, or a setting");
         warn_of_floats(c->models[1], qm_model_output, "output", "no node computes it");

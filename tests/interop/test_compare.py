@@ -2,13 +2,15 @@
 
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from html.parser import HTMLParser
 
 import numpy as np
 import onnx
 import pytest
 
-from graphs import Graph, constants, quantize, run_ort, write_samples
+import qmill as package
+from graphs import Graph, constants, declare, quantize, run_ort, write_samples
 
 MARKUP = "</title></svg></pre><script>document.title='owned'</script><img src=x> &amp; \"é\""
 
@@ -177,3 +179,68 @@ def test_the_page_never_replaces_an_input(qmill, long_page):
     assert "overwrite" in qmill.fails(
         "compare", model, quantized, "--data", data, "--html", quantized
     )
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        (),
+        ("--mode", "dynamic"),
+        ("--mode", "weight-only"),
+        ("--mode", "weight-only", "--weights", "fp16"),
+        ("--io", "int8"),
+    ],
+)
+def test_swapped_models_get_a_hint(qmill, tmp_path, flags):
+    g = Graph()
+    model = g.save(tmp_path / "model.onnx", g("MatMul", g.input([4, 32]), g.normal(32, 32)))
+    quantized, data = quantize(qmill, model, g.samples(2), *flags), model.with_suffix(".calib")
+    assert (
+        "float model goes first" in qmill.call("compare", quantized, model, "--data", data).stderr
+    )
+    for pair in ((model, quantized), (model, model), (quantized, quantized)):
+        assert "goes first" not in qmill.call("compare", *pair, "--data", data).stderr
+    if "--io" not in flags:
+        with pytest.warns(UserWarning, match="the float one goes first"):
+            package.compare(quantized, model, data)
+
+
+@pytest.fixture
+def detector(qmill, tmp_path):
+    """Both models, their samples, and what to say of the list of scores above a threshold."""
+    g = Graph()
+    scores = g("Reshape", g.conv(g.input([1, 4, 8, 8]), 4, 4), np.array([-1]))
+    found = g("Compress", scores, g("Greater", scores, 0.3))
+    model = g.save(tmp_path / "model.onnx", scores, declare(found, np.float32, [None]))
+    quantized = quantize(qmill, model, samples := g.samples(16))
+    lengths = [[len(run[found]) for run in run_ort(each, samples)] for each in (model, quantized)]
+    count = np.not_equal(*lengths).sum()
+    assert 0 < count < 16
+    words = f"differs in shape from the float model's on {count} of 16 samples"
+    return model, quantized, model.with_suffix(".calib"), f"output '{found}' {words}"
+
+
+def test_an_output_of_another_shape_is_named_as_the_cause(qmill, tmp_path, detector):
+    model, quantized, data, cause = detector
+    page = tmp_path / "page.html"
+    (warning,) = qmill(
+        "compare", model, quantized, "--data", data, "--html", page
+    ).stderr.splitlines()
+    assert cause in warning and cause.replace("'", "", 2) in page.read_text()
+    words = "quantize", model, "--calib", data, "-o", quantized
+    assert qmill(*words).stderr.splitlines() == [warning]
+    assert warning in qmill.fails(*words, "--min-sqnr", 20, status=3)
+
+
+def test_python_names_that_cause_too(detector):
+    model, quantized, data, cause = detector
+    with ThreadPoolExecutor(2) as pool:
+        for executor in (None, pool):
+            with pytest.warns(UserWarning, match=cause):
+                comparison = package.compare(model, quantized, data, executor=executor)
+            assert comparison.outputs[0].shape_mismatches == 0
+    with pytest.warns(UserWarning, match=cause) as warnings:
+        package.quantize(model, data)
+    assert len(warnings) == 1
+    with pytest.raises(package.BudgetError, match=cause):
+        package.quantize(model, data, min_sqnr=20)
