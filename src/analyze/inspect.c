@@ -63,10 +63,11 @@ static qm_status add_kernels(qm_module *simplified, qm_node_report **by_id, qm_i
     return status;
 }
 
-static bool touches_conversion(const qm_node *node)
+static bool works_on_codes(const qm_node *node)
 {
     const qm_value *input = qm_node_input(node, 0);
-    return input && qm_node_is(input->producer, "DequantizeLinear");
+    return (input && qm_node_is(input->producer, "DequantizeLinear")) ||
+           qm_node_is(node, "ConvInteger") || qm_node_is(node, "MatMulInteger");
 }
 
 /* A file's own placements overrule the dispatch, which then only tells shapes from data. A model
@@ -84,7 +85,7 @@ static qm_status apply_placements(const qm_dispatch *dispatch, qm_node_report **
         const char *own = node->placement.platform;
         if (qm_decision_of(dispatch, node)->kind == QM_CONVERSION)
             own = platform ? platform : "qdq";
-        else if (!platform && touches_conversion(node))
+        else if (!platform && works_on_codes(node))
             own = "qdq";
         report->reason = "";
         if (own && !(report->platform = qm_arena_string(arena, own)))

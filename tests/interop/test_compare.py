@@ -8,6 +8,7 @@ from html.parser import HTMLParser
 import numpy as np
 import onnx
 import pytest
+from onnxruntime.quantization import quantize_dynamic
 
 import qmill as package
 from graphs import Graph, constants, declare, quantize, run_ort, write_samples
@@ -203,6 +204,19 @@ def test_swapped_models_get_a_hint(qmill, tmp_path, flags):
     if "--io" not in flags:
         with pytest.warns(UserWarning, match="the float one goes first"):
             package.compare(quantized, model, data)
+
+
+@pytest.mark.parametrize("op", ["Conv", "MatMul"])
+def test_another_tools_dynamic_model_counts_as_quantized(qmill, tmp_path, op):
+    g = Graph()
+    x = g.input([1, 4, 8, 32])
+    y = g.conv(x, 4, 4) if op == "Conv" else g(op, x, g.normal(32, 32))
+    model, theirs = g.save(tmp_path / "model.onnx", y), tmp_path / "theirs.onnx"
+    quantize_dynamic(model, theirs)
+    platforms = {node.op: node.platform for node in package.inspect(theirs).nodes}
+    assert platforms[f"{op}Integer"] == "qdq"
+    with pytest.warns(UserWarning, match="the float one goes first"):
+        package.compare(theirs, model, g.samples(2))
 
 
 @pytest.fixture
