@@ -127,7 +127,7 @@ def budgets(names: list[str]) -> Iterator[Row]:
             trial = Trial(name, subjects.SUBJECTS[name], folder)
             made = quantize(trial, "--min-sqnr", BUDGET_DB)
             unseen, budget = survey.lowest(trial.run_qmill(made.path)), made.report["budget"]
-        shares.append(budget["int8_macs"])
+        shares.append(budget["int8_percent"])
         times = [f"{budget['ms']:.2f}", f"{budget['plain_ms']:.2f}", f"{made.seconds:.0f}"]
         yield [name, f"{budget['reached']:.1f}", unseen, f"{shares[-1]:.0f}", *times]
     if shares:

@@ -11,6 +11,8 @@
  *             hold pointers. Release one with qm_report_free().
  *   Structs   So may any other struct grow that the library only hands out by pointer, such as a
  *             qm_port. Those that callers fill in without a `size`, such as a qm_tensor, never do.
+ *   Words     Messages, reasons, and the names of kernels and stages are for people to read, and
+ *             may change in any release.
  *   Files     An output is written whole or not at all. Meanwhile the calling thread holds back the
  *             signals that would end the process, such as Ctrl-C's, so that no draft is left.
  *   Threads   The library has no global state. Several threads may read one model or target at
@@ -366,10 +368,10 @@ typedef struct {
 } qm_node_report;
 
 typedef struct {
-    bool met;         /* if not, the model is the one that came closest */
-    double reached;   /* decibels, points dropped or bytes, as the budget is */
-    size_t changed;   /* layers and other operators that have another width than without it */
-    double int8_macs; /* the percentage of multiply-accumulates on at most 8 bits on both sides */
+    bool met;            /* if not, the model is the one that came closest */
+    double reached;      /* decibels, points dropped or bytes, as the budget is */
+    size_t changed;      /* layers and other operators that have another width than without it */
+    double int8_percent; /* of the multiply-accumulates, on at most 8 bits on both sides */
     double ms, plain_ms; /* of one run here: of the model, and of the one without a budget */
     const char *recipe; /* YAML that, in place of the budget and any recipe, gives the same model */
 } qm_budget_report;

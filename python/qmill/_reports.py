@@ -128,7 +128,7 @@ class BudgetReport:
     """Decibels, points dropped or bytes, as the budget is."""
     changed: int
     """Layers and other operators that have another width than without the budget."""
-    int8_macs: float
+    int8_percent: float
     """The percentage of multiply-accumulates on at most 8 bits on both sides."""
     ms: float
     plain_ms: float
@@ -164,7 +164,7 @@ class QuantizeReport:
             verdict = "met" if self.budget.met else "missed"
             lines += [
                 f"budget       {verdict}, at {self.budget.reached:.6g}",
-                f"cost         {self.budget.int8_macs:.0f}% of the multiply-accumulates are on "
+                f"cost         {self.budget.int8_percent:.0f}% of the multiply-accumulates are on "
                 "8 bits or fewer",
                 f"             a run takes {self.budget.ms:.3g} ms, "
                 f"and {self.budget.plain_ms:.3g} ms without the budget",

@@ -49,8 +49,7 @@ static bool number_namesakes(qm_graph *graph, qm_map *owners)
     return true;
 }
 
-/* Recipes and reports tell nodes apart by name, and ONNX Runtime refuses a name that is repeated.
- */
+/* Recipes and reports tell nodes apart by name, and ONNX Runtime refuses a repeated one. */
 static qm_status wrap_as_read(qm_module *module, qm_model **out, qm_error *err)
 {
     qm_map owners = {0};

@@ -97,7 +97,7 @@ void print_budget(const cli *c, const qm_budget_report *budget)
                c->values[FLAG_MAX_BYTES] ? "4-bit weights" : "more bits", budget->changed,
                budget->changed == 1 ? "" : "s");
     printf("cost         %.0f%% of the multiply-accumulates are on 8 bits or fewer\n",
-           budget->int8_macs);
+           budget->int8_percent);
     printf("%13sa run takes %.3g ms, and %.3g ms without the budget\nrecipe       ", "", budget->ms,
            budget->plain_ms);
     print_text(recipe_path(c).text, 0);
@@ -108,9 +108,9 @@ json_t *json_budget(const cli *c, const qm_budget_report *budget)
 {
     return json_pack("{sb so sI so so so so}", "met", budget->met, "reached",
                      json_figure(budget->reached), "changed", (json_int_t)budget->changed,
-                     "int8_macs", json_figure(budget->int8_macs), "ms", json_figure(budget->ms),
-                     "plain_ms", json_figure(budget->plain_ms), "recipe",
-                     json_text(recipe_path(c).text));
+                     "int8_percent", json_figure(budget->int8_percent), "ms",
+                     json_figure(budget->ms), "plain_ms", json_figure(budget->plain_ms),
+                     "recipe_file", json_text(recipe_path(c).text));
 }
 
 exit_code budget_missed(const cli *c, const qm_budget_report *budget)

@@ -8,7 +8,7 @@
 #include "cli/output.h"
 
 const flag_entry flag_table[FLAG_COUNT] = {
-    [FLAG_OUTPUT] = {"-o", "FILE", "where to write the result", false},
+    [FLAG_OUTPUT] = {"-o", "PATH", "where to write the result", false},
     [FLAG_CALIB] = {"--calib", "DATA", "samples to calibrate on; about 100 real ones will do",
                     false},
     [FLAG_STATS] = {"--stats", "STATS...", "files of 'qmill calibrate', to merge", true},

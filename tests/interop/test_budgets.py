@@ -24,7 +24,7 @@ class Case:
     def meet(self, budget, *flags, base=()):
         """The report, after a check that the recipe gives the same model."""
         report = self.qmill.json(*self.words(*budget, *flags, *base))
-        assert report["budget"]["met"] and report["budget"]["recipe"] == str(self.recipe)
+        assert report["budget"]["met"] and report["budget"]["recipe_file"] == str(self.recipe)
         written = self.out.read_bytes()
         self.qmill(*self.words("--recipe", self.recipe, *flags))
         assert self.out.read_bytes() == written
@@ -70,7 +70,7 @@ def test_only_the_fragile_layers_are_raised(fragile, flags):
     assert {each["node"] for each in report["left_float"]} == {'lift: "[up]*"', "lower é"}
     assert fragile.quality() > 25
     budget, macs = report["budget"], 9 * 32 * (8 + 8 + 8 + 10)
-    assert budget["int8_macs"] == pytest.approx(100 * macs / (macs + 2 * 64))
+    assert budget["int8_percent"] == pytest.approx(100 * macs / (macs + 2 * 64))
     assert budget["changed"] == 2 and budget["ms"] > 0 and budget["plain_ms"] > 0
     operators = ort_operators(fragile.out)
     assert sum(operators[op] for op in FLOAT_PRODUCTS) >= 2 and operators["QLinearConv"] <= 4
@@ -211,7 +211,9 @@ def test_the_layers_around_a_float_gate_are_raised_together(qmill, tmp_path):
     ("flags", "share"), [((), 100), (("--weights", "fp16"), 0), (("--standard-ops",), 0)]
 )
 def test_products_of_floats_do_not_count_as_int8(products, flags, share):
-    assert products.meet(("--min-sqnr", 20), *WEIGHT_ONLY, *flags)["budget"]["int8_macs"] == share
+    assert (
+        products.meet(("--min-sqnr", 20), *WEIGHT_ONLY, *flags)["budget"]["int8_percent"] == share
+    )
 
 
 def test_the_summary_has_one_line_for_the_layers_that_were_raised(fragile):

@@ -194,7 +194,7 @@ static qm_status meet(search *s, qm_quantize_report *report)
     budget->ms = budget->plain_ms;
     if (s->changed > 0)
         QM_TRY(qm_time_model(s->judge, s->result.module, &budget->ms, s->err));
-    QM_TRY(count_int8(s, &budget->int8_macs));
+    QM_TRY(count_int8(s, &budget->int8_percent));
     budget->met = s->verdict.slack >= 0;
     budget->reached = s->verdict.reached;
     budget->changed = s->changed;
