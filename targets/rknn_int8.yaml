@@ -22,8 +22,10 @@ patterns:
   # A product of two activations stays float: in codes, attention crashed the toolkit's compiler.
   - match:
       - Relu|Clip(Add|Mul)
-      - Add|Mul|Relu|Clip|LeakyRelu|Sigmoid|AveragePool|GlobalAveragePool
+      - Add|Mul|Relu|Clip|LeakyRelu|Sigmoid|GlobalAveragePool
     configs: plain
-  - match: Concat|MaxPool|GlobalMaxPool|Reshape|Flatten|Pad|Split|Transpose|Squeeze|Unsqueeze
+  - match:
+      - AveragePool|MaxPool|GlobalMaxPool
+      - Concat|Reshape|Flatten|Pad|Split|Transpose|Squeeze|Unsqueeze
     configs: plain
     output: shared

@@ -33,6 +33,8 @@ qm_format_writer qm_write_tensorrt, qm_write_ncnn, qm_write_mnn, qm_write_tengin
     qm_write_encodings, qm_write_ascend, qm_write_pplnn, qm_write_nxp, qm_write_openvino,
     qm_write_rknn;
 
+void qm_avoid_rknn_faults(qm_graph *graph);
+
 qm_status qm_job_open_floats(qm_export_job *job, const qm_capacity *capacity);
 /* Ends the edits of the float model, and gives it names by the rule. */
 qm_status qm_job_fit_names(qm_export_job *job, const qm_name_rule *rule);

@@ -125,6 +125,7 @@ qm_status qm_write_rknn(qm_export_job *job)
                        (int)module->opset, LAST_OPSET);
     QM_TRY(qm_ops_bind(module, job->err));
     qm_drop_guards(module->graph);
+    qm_avoid_rknn_faults(module->graph);
     for (qm_graph *graph = module->graph; graph; graph = graph->next)
         QM_EACH_NODE (node, graph)
             QM_TRY(qm_node_locate(node, lower_node(node, job->err), job->err));

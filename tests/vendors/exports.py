@@ -114,6 +114,24 @@ def exported_case(qmill, folder, target, shape, build, *flags):
     return export_graph(qmill, folder, g, build(g, g.input(shape)), target, *flags)
 
 
+SHUFFLES = {
+    "gather": lambda g, x: g("Gather", x, np.arange(24).reshape(2, 12).T.ravel(), axis=1),
+    "transpose": lambda g, x: g(
+        "Reshape",
+        g("Transpose", g("Reshape", x, np.array([1, 2, 12, 8, 8])), perm=[0, 2, 1, 3, 4]),
+        np.array([1, 24, 8, 8]),
+    ),
+}
+
+
+def export_shuffle(qmill, folder, case):
+    """For RKNN: two convolutions, with the channels between them put in another order."""
+    g = Graph(opset=17)
+    filters = g.weights(24, 8, 1, 1) * np.linspace(1, 4, 24, dtype=np.float32).reshape(-1, 1, 1, 1)
+    y = SHUFFLES[case](g, g("Conv", g.input([1, 8, 8, 8]), filters, g.normal(24)))
+    return export_graph(qmill, folder, g, g.conv(y, 24, 8), "rknn_int8", "--effort", "fast")
+
+
 class RealModels:
     """Exports trained models, calibrated on a few real samples and fed others."""
 

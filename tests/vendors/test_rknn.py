@@ -3,7 +3,7 @@
 import onnx
 import pytest
 
-from exports import export_graph
+from exports import SHUFFLES, export_graph, export_shuffle
 from graphs import Graph, assert_close, run_ort
 
 NEWER = {
@@ -22,6 +22,31 @@ def test_a_newer_model_is_written_for_opset_19(qmill, tmp_path, case):
     model = onnx.load(made.file("qdq"))
     assert (model.ir_version, model.opset_import[0].version) == (9, 19)
     onnx.checker.check_model(model, full_check=True)
+    assert_close(run_ort(model, made.samples), run_ort(made.quantized, made.samples), 1e-6)
+
+
+@pytest.mark.parametrize("opset", [13, 18])
+def test_what_the_toolkit_would_round_again_takes_another_form(qmill, tmp_path, opset):
+    g = Graph(opset=opset)
+    y = g.conv(g("GlobalAveragePool", g.conv(g.input([1, 4, 6, 6]), 4, 4)), 4, 4, 1)
+    made = export_graph(qmill, tmp_path, g, y, "rknn_int8")
+    model = onnx.load(made.file("qdq"))
+    onnx.checker.check_model(model, full_check=True)
+    stored = {each.name: onnx.numpy_helper.to_array(each) for each in model.graph.initializer}
+    decoders = [node.input for node in model.graph.node if node.input[0] in stored]
+    zero_points = [stored[zero] for codes, _, zero in decoders if stored[codes].dtype == "int8"]
+    assert [each.tolist() for each in zero_points] == [[-1] * 4] * 2
+    assert "GlobalAveragePool" not in {node.op_type for node in model.graph.node}
+    assert_close(run_ort(model, made.samples), run_ort(made.quantized, made.samples), 1e-6)
+
+
+@pytest.mark.parametrize("case", SHUFFLES)
+def test_only_the_filters_before_a_shuffle_are_written_as_floats(qmill, tmp_path, case):
+    made = export_shuffle(qmill, tmp_path, case)
+    model = onnx.load(made.file("qdq"))
+    stored = {each.name for each in model.graph.initializer}
+    convs = [node for node in model.graph.node if node.op_type == "Conv"]
+    assert [node.input[1] in stored for node in convs] == [True, False]
     assert_close(run_ort(model, made.samples), run_ort(made.quantized, made.samples), 1e-6)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import common
-from exports import LAYERS, code_differences, export_graph, steps_of
+from exports import LAYERS, SHUFFLES, code_differences, export_graph, export_shuffle, steps_of
 from graphs import Graph
 
 pytestmark = pytest.mark.slow
@@ -42,9 +42,28 @@ def test_layers_agree(qmill, tmp_path, target):
     gaps = code_differences(
         simulate(made, made.samples[0]), made.forecast()[0], steps_of(made.quantized)
     )
-    # RKNN rounds the weights again, to steps of 128/127 of ours.
-    assert gaps.max() <= (3 if target == "rknn_int8" else 1)
-    assert gaps.mean() < (0.25 if target == "rknn_int8" else 0.01)
+    assert gaps.max() <= 1
+    assert gaps.mean() < 0.01
+
+
+@pytest.mark.parametrize("opset", [17, 18])
+def test_rknn_averages_as_forecast(qmill, tmp_path, opset):
+    g = Graph(opset=opset)
+    layers = [g("Relu", g.conv(g.input([1, 8, size, size]), 8, 32)) for size in (7, 12)]
+    pools = [g("GlobalAveragePool", x) for x in layers]
+    pools.append(g("AveragePool", layers[1], kernel_shape=[4, 4], strides=[4, 4]))
+    in_float = g("GlobalAveragePool", g("Relu", g.conv(g.input([1, 8, 56, 56]), 8, 32)))
+    outputs = [*(g.conv(pool, 32, 32, 1) for pool in pools), in_float]
+    made = export_graph(qmill, tmp_path, g, outputs, "rknn_int8")
+    theirs, ours = simulate(made, made.samples[0]), made.forecast()[0]
+    assert code_differences(theirs, ours, steps_of(made.quantized)).max() <= 1
+
+
+@pytest.mark.parametrize("case", SHUFFLES)
+def test_rknn_shuffles_channels_as_forecast(qmill, tmp_path, case):
+    made = export_shuffle(qmill, tmp_path, case)
+    made.held_out = made.samples[:1]
+    made.assert_as_accurate(lambda x: simulate(made, x))
 
 
 @pytest.mark.parametrize(
@@ -54,6 +73,7 @@ def test_layers_agree(qmill, tmp_path, target):
             ["resnet18", "mobilenet_v1_025_128", "ultraface_rfb320"], ["qnn_dsp_int8", "rknn_int8"]
         ),
         ("vittrack", "rknn_int8"),
+        ("sinet", "rknn_int8"),
     ],
 )
 def test_real_model_is_as_accurate_as_forecast(real, name, target):
