@@ -56,7 +56,8 @@ def windows(folder):
     source = f"-DQMILL_PROTOBUF_C_SOURCE={LIBRARIES}/protobuf-c"
     prefix = install(folder, toolchain("mingw-w64"), source, "-DQMILL_THREADS=OFF")
     build_example(prefix, toolchain("mingw-w64"))
-    wine = {"WINEPATH": str(prefix / "bin"), "WINEPREFIX": str(CACHE / "wine"), "WINEDEBUG": "-all"}
+    # Wine's folder has a link to the root. Inside the checkout, building an sdist would follow it.
+    wine = {"WINEPATH": f"{prefix}/bin", "WINEPREFIX": f"{folder}/wine", "WINEDEBUG": "-all"}
     return System(prefix, ("x86_64-w64-mingw32-gcc",), ("wine",), ".exe", **wine)
 
 
