@@ -108,14 +108,13 @@ def replacement(qmill, inputs, request, tmp_path_factory):
 
 
 def test_a_kill_leaves_the_old_or_the_new(replacement):
-    for step in range(1, replacement.steps + 1):
-        left = replacement.attempt(at=step, signal=signal.SIGKILL)
-        assert left.status == -signal.SIGKILL
-        if RECIPE in left.files and step == replacement.steps:  # between the last two renames
-            assert left.files == replacement.new | {RECIPE: replacement.old[RECIPE]}
-            assert left.files != replacement.new
-        else:
-            assert left.files in (replacement.old, replacement.new), step
+    old, new = replacement.old, replacement.new
+    kills = [replacement.attempt(at=n + 1, signal=signal.SIGKILL) for n in range(replacement.steps)]
+    assert {kill.status for kill in kills} == {-signal.SIGKILL}
+    changed = [kill.files for kill in kills if kill.files != old]
+    if RECIPE in new:  # Just one moment lies between the two renames.
+        assert changed.pop(0) == new | {RECIPE: old[RECIPE]} != new
+    assert all(files == new for files in changed)
 
 
 def test_other_signals_leave_no_draft_either(replacement, request):
